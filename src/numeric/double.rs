@@ -1,0 +1,75 @@
+//! f64 arithmetic, rounded to nearest even, without branches, so that a loop over lanes vectorises.
+//!
+//! An operand that is a NaN passes through, quieted. Where there are several, which one wins is as an H100 chose in
+//! kernels of one instruction; the driver's compiler is free to swap the operands.
+
+/// What an invalid operation gives.
+pub const NAN: f64 = f64::from_bits(0xfff8 << 48);
+
+#[inline]
+pub fn quiet(nan: f64) -> f64 {
+    f64::from_bits(nan.to_bits() | 1 << 51)
+}
+
+/// `result` if it is a number, or else the first NaN among `operands`, or else [`NAN`].
+#[inline]
+pub fn pass_nan<const N: usize>(result: f64, operands: [f64; N]) -> f64 {
+    let mut nan = NAN;
+    for operand in operands.into_iter().rev() {
+        nan = if operand.is_nan() { operand } else { nan };
+    }
+    if result.is_nan() { quiet(nan) } else { result }
+}
+
+#[inline]
+pub fn abs(a: f64) -> f64 {
+    pass_nan(a.abs(), [a])
+}
+
+#[inline]
+pub fn neg(a: f64) -> f64 {
+    pass_nan(-a, [a])
+}
+
+#[inline]
+pub fn add(a: f64, b: f64) -> f64 {
+    pass_nan(a + b, [b, a])
+}
+
+#[inline]
+pub fn sub(a: f64, b: f64) -> f64 {
+    pass_nan(a - b, [b, a])
+}
+
+#[inline]
+pub fn mul(a: f64, b: f64) -> f64 {
+    pass_nan(a * b, [b, a])
+}
+
+#[inline]
+pub fn fma(a: f64, b: f64, c: f64) -> f64 {
+    pass_nan(a.mul_add(b, c), [b, c, a])
+}
+
+#[inline]
+pub fn div(a: f64, b: f64) -> f64 {
+    pass_nan(a / b, [a, b])
+}
+
+#[inline]
+pub fn sqrt(a: f64) -> f64 {
+    pass_nan(a.sqrt(), [a])
+}
+
+/// Ignores one NaN, and puts -0 below +0.
+#[inline]
+pub fn min(a: f64, b: f64) -> f64 {
+    let lesser = if (a < b) | b.is_nan() { a } else { b };
+    pass_nan(if a == b { f64::from_bits(a.to_bits() | b.to_bits()) } else { lesser }, [b])
+}
+
+#[inline]
+pub fn max(a: f64, b: f64) -> f64 {
+    let greater = if (a > b) | b.is_nan() { a } else { b };
+    pass_nan(if a == b { f64::from_bits(a.to_bits() & b.to_bits()) } else { greater }, [b])
+}
