@@ -8,4 +8,5 @@ pub mod format;
 pub mod half;
 pub mod sfu;
 pub mod single;
+pub mod tensor;
 pub mod video;

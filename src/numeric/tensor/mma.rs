@@ -1,0 +1,104 @@
+//! `mma` and `mma.sp`, and what the other instructions on fragments share.
+
+use std::sync::LazyLock;
+
+use super::product::{Product, Sparsity};
+use super::{Element, Register};
+use crate::numeric::format::{Format, Rounding, Unpacked};
+use crate::numeric::half::{F16, Half};
+use crate::numeric::single;
+
+/// Adds A × B to C, in place. The lengths of the fragments give the shape.
+pub fn multiply(product: &Product, a: &[Register], b: &[Register], sparsity: Option<&Sparsity>, c: &mut [Register]) {
+    if product.a.is_fp8() {
+        multiply_through_f16(product, a, b, sparsity, c);
+    } else if let [upper] = a {
+        // The shapes with 8 rows.
+        let mut all_rows = [c[0], c[1], [0; 32], [0; 32]];
+        product.accumulate(&[*upper, [0; 32]], b, None, &mut all_rows);
+        c.copy_from_slice(&all_rows[..2]);
+    } else {
+        product.accumulate(a, b, sparsity, c);
+    }
+}
+
+/// An H100 has fp8 only in `wgmma`. For `mma` the compiler converts to f16, multiplies the low and then the high
+/// halves of A's words starting from zero, and adds C last with an ordinary rounded addition.
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+fn multiply_through_f16(
+    product: &Product,
+    a: &[Register],
+    b: &[Register],
+    sparsity: Option<&Sparsity>,
+    c: &mut [Register],
+) {
+    let (widen_a, widen_b) = (widen(product.a), widen(product.b));
+    let (mut left, mut right, mut dots) = ([[0; 32]; 4], [[0; 32]; 4], [[0; 32]; 4]);
+    for half in 0..2 {
+        for (wide, word) in left.as_flattened_mut().iter_mut().zip(a.as_flattened()) {
+            *wide = widen_a(word >> (16 * half));
+        }
+        for (index, wide) in right[..b.len()].as_flattened_mut().iter_mut().enumerate() {
+            // A sparse half of a word chooses among all four elements of one word of B.
+            let (word, part) = if sparsity.is_some() { (index & !1 | half, index & 1) } else { (index, half) };
+            *wide = widen_b(b.as_flattened()[word] >> (16 * part));
+        }
+        let sparsity = sparsity.map(|sparsity| sparsity.half(half));
+        let in_f16 = Product { a: Element::F16, b: Element::F16, ..*product };
+        in_f16.accumulate(&left[..a.len()], &right[..b.len()], sparsity.as_ref(), &mut dots[..c.len()]);
+    }
+    for (sum, &dot) in c.as_flattened_mut().iter_mut().zip(dots.as_flattened()) {
+        *sum = match product.sum {
+            Element::F16 => F16::add(*sum, dot) | F16::add(*sum >> 16, dot >> 16) << 16,
+            _ => single::add(f32::from_bits(*sum), f32::from_bits(dot)).to_bits(),
+        };
+    }
+}
+
+/// A function from the two fp8 numbers in the low half of a word to two f16 numbers.
+fn widen(element: Element) -> impl Fn(u32) -> u32 {
+    static TABLES: LazyLock<[[u16; 256]; 2]> = LazyLock::new(|| {
+        [Format::E4M3, Format::E5M2].map(|format| {
+            std::array::from_fn(|bits| match format.unpack(bits as u64) {
+                Unpacked::Finite(value) => Format::F16.round(value, Rounding::NearestEven),
+                Unpacked::Infinite { negative } => Format::F16.zero(negative) | Format::F16.infinity(),
+                Unpacked::Nan => Format::F16.nan(),
+            } as u16)
+        })
+    });
+    let table = &TABLES[usize::from(element == Element::E5m2)];
+    |word| u32::from(table[word as usize & 0xff]) | u32::from(table[word as usize >> 8 & 0xff]) << 16
+}
+
+/// Element `index` of a lane's f16 or f32 fragment.
+#[inline]
+pub(super) fn get(element: Element, fragment: &[Register], lane: usize, index: usize) -> f32 {
+    match element {
+        Element::F16 => F16::widen(fragment[index / 2][lane] >> (16 * (index % 2))),
+        _ => f32::from_bits(fragment[index][lane]),
+    }
+}
+
+/// Fills an f16 or f32 fragment with the value for each lane and element, rounded to nearest even.
+pub(super) fn fill(element: Element, fragment: &mut [Register], value: impl Fn(usize, usize) -> f32) {
+    for (index, register) in fragment.iter_mut().enumerate() {
+        for (lane, word) in register.iter_mut().enumerate() {
+            *word = match element {
+                Element::F16 => F16::narrow(value(lane, 2 * index)) | F16::narrow(value(lane, 2 * index + 1)) << 16,
+                _ => single::canonical(value(lane, index)).to_bits(),
+            };
+        }
+    }
+}
+
+/// Transposes an 8 × 8 matrix of 16-bit elements, as `movmatrix` and the `.trans` of `ldmatrix` and `stmatrix` do.
+#[inline]
+pub fn transpose(matrix: &Register) -> Register {
+    let mut result = [0; 32];
+    for (lane, result) in result.iter_mut().enumerate() {
+        let (row, pair) = (lane / 4, lane % 4);
+        let from = |source_row: usize| matrix[4 * source_row + row / 2] >> (16 * (row % 2)) & 0xffff;
+        *result = from(2 * pair) | from(2 * pair + 1) << 16;
+    }
+    result
+}

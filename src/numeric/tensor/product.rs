@@ -1,0 +1,203 @@
+//! One pass through a tensor core: `C += A × B` for 16 rows and any number of blocks of 8 columns.
+
+use multiversion::multiversion;
+
+use super::fused_sum::{Adder, factor};
+use super::tile::{self, LeftSlice, Operands, Picks};
+use super::{Element, Register};
+use crate::numeric::format::Format;
+
+/// Which elements of B those of a sparse A multiply.
+///
+/// Word `w` of a row of A draws on words `2w` and `2w + 1` of B. It has two parts of 16 bits, or four of 8 if its
+/// elements are that small, and two bits of metadata choose each part's partner among four.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sparsity([LeftSlice<u8>; 2]);
+
+impl Sparsity {
+    /// For an A of that many registers. `selector` says which lanes of each four hold the metadata.
+    pub fn new(element: Element, registers: usize, metadata: &Register, selector: usize) -> Self {
+        let mut choices = [[0; 64]; 2];
+        for (pair, choices) in choices.iter_mut().enumerate() {
+            for (row, choices) in choices.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+                let word = |thread: usize| metadata[4 * (row % 8) + thread % 4];
+                *choices = if element.bits() >= 16 {
+                    let nibbles = word(selector * registers / 2 + pair) >> (16 * (row / 8));
+                    [0, 4, 8, 12].map(|shift| (nibbles >> shift) as u8)
+                } else {
+                    word(2 * (selector + pair) + row / 8).to_le_bytes()
+                };
+            }
+        }
+        Self(choices)
+    }
+
+    /// The choices of the low (0) or high (1) two of four parts.
+    pub(super) fn half(mut self, half: usize) -> Self {
+        self.0.as_flattened_mut().iter_mut().for_each(|choice| *choice >>= 4 * half);
+        self
+    }
+
+    #[inline(always)]
+    fn picks<const SLICES: usize>(&self, element: Element) -> Picks<SLICES> {
+        let per_word = element.per_register() as u8;
+        let mut picks = [[0; 64]; SLICES];
+        for (slice, picks) in (0u8..).zip(&mut picks) {
+            let (pair, index) = (slice / per_word, slice % per_word);
+            for (place, pick) in picks.iter_mut().enumerate() {
+                let choice = |part: u8| self.0[usize::from(pair) % 2][place] >> (2 * part) & 3;
+                let (word, partner) = match per_word {
+                    1 => (choice(0) / 2, 0),
+                    2 => (choice(index) / 2, choice(index) % 2),
+                    4 => (index / 2, choice(index)),
+                    _ => (index / 4, 2 * choice(index / 2) + index % 2),
+                };
+                let word = 8 * pair + 2 * (place as u8 % 4) + word;
+                *pick = 4 * (word / 4 * per_word + partner) + word % 4;
+            }
+        }
+        picks
+    }
+}
+
+/// The types and modifiers of a matrix product. `a` and `b` have the same width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Product {
+    pub a: Element,
+    pub b: Element,
+    /// F16, F32 or S32.
+    pub sum: Element,
+    /// `.satfinite`, for integers.
+    pub saturate: bool,
+    /// `.xor.popc` and not `.and.popc`, for single bits.
+    pub xor: bool,
+}
+
+impl Product {
+    /// Adds A × B to C. A has 2 or 4 registers. `b` and `c` hold one `mma` fragment for each 8 columns.
+    pub fn accumulate(&self, a: &[Register], b: &[Register], sparsity: Option<&Sparsity>, c: &mut [Register]) {
+        let a: &[LeftSlice<u32>] = a.as_flattened().as_chunks().0;
+        let multiply = match (a.len() * self.a.per_register(), sparsity.is_some()) {
+            _ if self.a == Element::B1 => return count_bits(self.xor, a, b, c),
+            (1, false) => multiply::<1, 1>,
+            (2, false) => multiply::<2, 2>,
+            (4, false) => multiply::<4, 4>,
+            (8, false) => multiply::<8, 8>,
+            (_, false) => multiply::<16, 16>,
+            (1, true) => multiply::<1, 2>,
+            (2, true) => multiply::<2, 4>,
+            (4, true) => multiply::<4, 8>,
+            (8, true) => multiply::<8, 16>,
+            (_, true) => multiply::<16, 32>,
+        };
+        multiply(self, a, b, sparsity, c);
+    }
+}
+
+/// The product of an A with `LEFT` slices and a B with `RIGHT`.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn multiply<const LEFT: usize, const RIGHT: usize>(
+    product: &Product,
+    a: &[LeftSlice<u32>],
+    b: &[Register],
+    sparsity: Option<&Sparsity>,
+    c: &mut [Register],
+) {
+    let adder = Adder { half: product.sum == Element::F16, kept: if product.a.is_fp8() { 13 } else { 25 } };
+    let picks = &match sparsity {
+        Some(sparsity) if LEFT != RIGHT => sparsity.picks(product.a),
+        _ => [[0; 64]; LEFT],
+    };
+    let (mut left, mut right) = (Unpacked::<64, LEFT>::EMPTY, Unpacked::<32, RIGHT>::EMPTY);
+    for (index, words) in a.iter().enumerate() {
+        left.unpack(product.a, index, words);
+    }
+    for (b, c) in b.chunks_exact(a.len() * RIGHT / LEFT).zip(c.chunks_exact_mut(product.sum.registers(16 * 8))) {
+        for (index, register) in b.iter().enumerate() {
+            right.unpack(product.b, index, &tile::right_words(register));
+        }
+        let values = Operands { left: &left.values, right: &right.values, picks };
+        let mut sums = tile::read_sums(c);
+        if product.sum == Element::S32 {
+            add_integers(values, product.saturate, &mut sums);
+        } else {
+            adder.add(values, Operands { left: &left.exponents, right: &right.exponents, picks }, &mut sums);
+        }
+        tile::write_sums(&sums, c);
+    }
+}
+
+/// Slices of `N` operands. Integers are exact in f32, and have no exponents.
+struct Unpacked<const N: usize, const SLICES: usize> {
+    values: [[f32; N]; SLICES],
+    exponents: [[i32; N]; SLICES],
+}
+
+impl<const N: usize, const SLICES: usize> Unpacked<N, SLICES> {
+    const EMPTY: Self = Self { values: [[0.0; N]; SLICES], exponents: [[0; N]; SLICES] };
+
+    /// Fills the slices that come from one set of words, the `index`th of its matrix.
+    #[inline(always)]
+    fn unpack(&mut self, element: Element, index: usize, words: &[u32; N]) {
+        let (bits, per_word) = (element.bits(), element.per_register());
+        for part in 0..per_word {
+            // Otherwise the compiler starts on every kind of element ahead of the loop.
+            let words = std::hint::black_box(words);
+            let (slice, shift) = (index * per_word + part, part * bits);
+            match element {
+                Element::F16 => self.unpack_floats(Format::F16, slice, words, shift),
+                Element::Bf16 => self.unpack_floats(Format::BF16, slice, words, shift),
+                Element::E4m3 => self.unpack_floats(Format::E4M3, slice, words, shift),
+                Element::E5m2 => self.unpack_floats(Format::E5M2, slice, words, shift),
+                Element::Tf32 => self.unpack_floats(Format::TF32, slice, words, Format::TF32_PADDING as usize),
+                _ => {
+                    let mask = if matches!(element, Element::S8 | Element::S4) { -1 } else { (1 << bits) - 1 };
+                    for (value, word) in self.values[slice].iter_mut().zip(words) {
+                        *value = ((word << (32 - bits - shift)) as i32 >> (32 - bits) & mask) as f32;
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn unpack_floats(&mut self, format: Format, slice: usize, words: &[u32; N], shift: usize) {
+        for (place, word) in words.iter().enumerate() {
+            (self.values[slice][place], self.exponents[slice][place]) = factor(format, word >> shift);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_integers<const LEFT: usize, const RIGHT: usize>(
+    values: Operands<f32, LEFT, RIGHT>,
+    saturate: bool,
+    sums: &mut tile::Tile<u32>,
+) {
+    // A dot product is below 2^22 in magnitude. Added to this, it lies in the low bits of the float.
+    const OFFSET: f32 = (3 << 22) as f32;
+    let mut dots = [[OFFSET; 8]; 16];
+    values.fold(&mut dots, &[[(); 8]; 16], |dot, a, b, ()| dot + a * b);
+    for (sum, dot) in sums.as_flattened_mut().iter_mut().zip(dots.as_flattened()) {
+        let dot = dot.to_bits() as i32 - OFFSET.to_bits() as i32;
+        *sum = if saturate { dot.saturating_add(*sum as i32) } else { dot.wrapping_add(*sum as i32) } as u32;
+    }
+}
+
+/// The product of single bits, which go through the inner loop a word at a time.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn count_bits(xor: bool, a: &[LeftSlice<u32>], b: &[Register], c: &mut [Register]) {
+    for (b, c) in b.chunks_exact(a.len()).zip(c.chunks_exact_mut(4)) {
+        let mut sums = tile::read_sums(c);
+        for (a, b) in a.iter().zip(b) {
+            let words = Operands { left: &[*a], right: &[tile::right_words(b)], picks: &[[0; 64]] };
+            words.fold(&mut sums, &[[xor; 8]; 16], add_count);
+        }
+        tile::write_sums(&sums, c);
+    }
+}
+
+#[inline(always)]
+fn add_count(sum: u32, a: u32, b: u32, xor: bool) -> u32 {
+    sum.wrapping_add(if xor { a ^ b } else { a & b }.count_ones())
+}

@@ -1,0 +1,273 @@
+//! The 128 bytes of a `CUtensorMap`.
+//!
+//! The driver's `cuTensorMapEncode` calls and `tensormap.replace` write the same fields, so a copy reads only the bytes.
+
+use super::Swizzle;
+
+pub const SIZE: usize = 128;
+pub const MAX_RANK: usize = 5;
+
+/// The type of a tensor's elements, in the order of `tensormap.replace.elemtype`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DataType {
+    U8,
+    U16,
+    U32,
+    S32,
+    U64,
+    S64,
+    F16,
+    F32,
+    F32Ftz,
+    F64,
+    Bf16,
+    /// f32, rounded to tf32 when loaded.
+    Tf32,
+    Tf32Ftz,
+}
+
+impl DataType {
+    pub const ALL: [Self; 13] = {
+        use DataType::*;
+        [U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, Bf16, Tf32, Tf32Ftz]
+    };
+
+    /// From a `CUtensorMapDataType`, which has three of the types in another order.
+    pub fn from_driver(number: usize) -> Option<Self> {
+        [Self::F64, Self::Bf16, Self::F32Ftz].get(number.wrapping_sub(8)).or(Self::ALL.get(number)).copied()
+    }
+
+    pub const fn bytes(self) -> u32 {
+        match self {
+            Self::U8 => 1,
+            Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::U64 | Self::S64 | Self::F64 => 8,
+            _ => 4,
+        }
+    }
+}
+
+/// A part of a map. Those with a number are for that dimension; stride 0 is between the steps of dimension 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Address,
+    /// One less than the number of dimensions.
+    Rank,
+    BoxDim(usize),
+    Dim(usize),
+    Stride(usize),
+    ElementStride(usize),
+    /// An index into [`DataType::ALL`].
+    Type,
+    Interleave,
+    Swizzle,
+    NanFill,
+}
+
+/// A run of bits within one 64-bit word: its first bit, and its length.
+type Bits = (usize, usize);
+
+const IM2COL: Bits = (64, 1);
+const ROUND_TO_TF32: Bits = (80, 1);
+const L2_PROMOTION: Bits = (81, 2);
+/// A swizzle that only later GPUs have.
+const SWIZZLE_ATOMICITY: Bits = (86, 1);
+const PIXELS: Bits = (480, 10);
+/// The driver fills these two, and the GPU does not read them.
+const BOX_BYTES: Bits = (512, 32);
+const SWIZZLE_PERIOD: Bits = (576, 32);
+
+/// Where an im2col map keeps one coordinate of its lower (0) or upper (1) corner.
+const fn corner(rank: usize, side: usize, axis: usize) -> Bits {
+    let width = 16 / (rank - 2);
+    (448 + 16 * side + width * axis, width)
+}
+
+const fn stride_top(axis: usize) -> Bits {
+    (224 + 4 * axis, 4)
+}
+
+impl Field {
+    const fn bits(self) -> Bits {
+        match self {
+            Self::Address => (0, 64),
+            Self::Rank => (68, 3),
+            Self::Type => (71, 4),
+            Self::Interleave => (75, 2),
+            Self::Swizzle => (77, 2),
+            Self::NanFill => (79, 1),
+            Self::Stride(axis) => (96 + 32 * axis, 32),
+            Self::Dim(axis) => (256 + 32 * axis, 32),
+            Self::ElementStride(axis) => (416 + 3 * axis, 3),
+            Self::BoxDim(axis) => (440 + 8 * axis, 8),
+        }
+    }
+}
+
+/// A map as it lies in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Encoded([u64; SIZE / 8]);
+
+impl Encoded {
+    pub fn from_bytes(bytes: [u8; SIZE]) -> Self {
+        Self(bytemuck::cast(bytes))
+    }
+
+    pub fn to_bytes(self) -> [u8; SIZE] {
+        bytemuck::cast(self.0)
+    }
+
+    fn read(&self, (first, len): Bits) -> u64 {
+        self.0[first / 64] >> (first % 64) & u64::MAX >> (64 - len)
+    }
+
+    fn write(&mut self, (first, len): Bits, value: u64) {
+        let mask = u64::MAX >> (64 - len) << (first % 64);
+        self.0[first / 64] = self.0[first / 64] & !mask | value << (first % 64) & mask;
+    }
+
+    fn get(&self, field: Field) -> u64 {
+        let stored = self.read(field.bits());
+        match field {
+            Field::BoxDim(_) | Field::Dim(_) | Field::ElementStride(_) => stored + 1,
+            Field::Stride(axis) => (self.read(stride_top(axis)) << 32 | stored) << 4,
+            _ => stored,
+        }
+    }
+
+    /// What `tensormap.replace` does.
+    pub fn replace(&mut self, field: Field, value: u64) {
+        let stored = match field {
+            Field::BoxDim(_) | Field::Dim(_) | Field::ElementStride(_) => value.wrapping_sub(1),
+            Field::Stride(axis) => {
+                self.write(stride_top(axis), value >> 36);
+                value >> 4
+            }
+            Field::Type if value >= DataType::Tf32 as u64 => value - DataType::Tf32 as u64 + DataType::F32 as u64,
+            Field::Swizzle => {
+                self.write(SWIZZLE_ATOMICITY, 0);
+                value
+            }
+            _ => value,
+        };
+        self.write(field.bits(), stored);
+    }
+
+    pub fn decode(&self) -> Result<TensorMap, InvalidMap> {
+        let checked = |field, name, count: usize| match self.get(field) as usize {
+            value if value < count => Ok(value),
+            value => Err(InvalidMap { field: name, value }),
+        };
+        let im2col = self.read(IM2COL) != 0;
+        let rank = checked(Field::Rank, "rank", MAX_RANK)? + 1;
+        let interleave = checked(Field::Interleave, "interleave", 3)? as u32;
+        if rank < 3 && (im2col || interleave != 0) {
+            return Err(InvalidMap { field: "rank", value: rank - 1 });
+        }
+        let data_type = match DataType::ALL[checked(Field::Type, "elemtype", DataType::Tf32 as usize)?] {
+            DataType::F32 if self.read(ROUND_TO_TF32) != 0 => DataType::Tf32,
+            DataType::F32Ftz if self.read(ROUND_TO_TF32) != 0 => DataType::Tf32Ftz,
+            other => other,
+        };
+        let signed = |bits: Bits| (self.read(bits) as i32) << (32 - bits.1) >> (32 - bits.1);
+        let side =
+            |side| std::array::from_fn(|axis| if axis + 2 < rank { signed(corner(rank, side, axis)) } else { 0 });
+        let shape = if im2col {
+            let (channels, pixels) = (self.get(Field::BoxDim(0)) as u32, self.read(PIXELS) as u32 + 1);
+            BoxShape::Im2col { channels, pixels, lower: side(0), upper: side(1) }
+        } else {
+            BoxShape::Tile(std::array::from_fn(|axis| self.get(Field::BoxDim(axis)) as u32))
+        };
+        Ok(TensorMap {
+            address: self.get(Field::Address),
+            data_type,
+            rank,
+            dims: std::array::from_fn(|axis| self.get(Field::Dim(axis))),
+            strides: std::array::from_fn(|axis| self.get(Field::Stride(axis))),
+            element_strides: std::array::from_fn(|axis| self.get(Field::ElementStride(axis)) as u32),
+            shape,
+            interleave,
+            swizzle: Swizzle::ALL[self.get(Field::Swizzle) as usize],
+            l2_promotion: self.read(L2_PROMOTION) as u32,
+            nan_fill: self.get(Field::NanFill) != 0,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this is not a tensor map: its {field} field holds {value}")]
+pub struct InvalidMap {
+    pub field: &'static str,
+    pub value: usize,
+}
+
+/// The part of the tensor that one copy moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BoxShape {
+    Tile([u32; MAX_RANK]),
+    /// The corners are offsets from the first and the last pixel of an image.
+    Im2col {
+        channels: u32,
+        pixels: u32,
+        lower: [i32; 3],
+        upper: [i32; 3],
+    },
+}
+
+/// The arguments of `cuTensorMapEncodeTiled` or `cuTensorMapEncodeIm2col`. Entries past the rank mean nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TensorMap {
+    pub address: u64,
+    pub data_type: DataType,
+    pub rank: usize,
+    pub dims: [u64; MAX_RANK],
+    pub strides: [u64; MAX_RANK - 1],
+    pub element_strides: [u32; MAX_RANK],
+    pub shape: BoxShape,
+    /// 0, or 1 or 2 if each step of dimension 0 is 16 or 32 bytes of channels.
+    pub interleave: u32,
+    pub swizzle: Swizzle,
+    pub l2_promotion: u32,
+    pub nan_fill: bool,
+}
+
+impl TensorMap {
+    /// The bytes that the driver makes of valid arguments.
+    pub fn encode(&self) -> Encoded {
+        let mut map = Encoded([0; SIZE / 8]);
+        map.replace(Field::Address, self.address);
+        map.replace(Field::Rank, self.rank as u64 - 1);
+        map.replace(Field::Type, self.data_type as u64);
+        map.replace(Field::Interleave, self.interleave.into());
+        map.replace(Field::Swizzle, self.swizzle as u64);
+        map.replace(Field::NanFill, self.nan_fill.into());
+        map.write(ROUND_TO_TF32, matches!(self.data_type, DataType::Tf32 | DataType::Tf32Ftz).into());
+        map.write(L2_PROMOTION, self.l2_promotion.into());
+        map.write(SWIZZLE_PERIOD, if self.swizzle == Swizzle::None { 16 } else { 8 * self.swizzle.span() }.into());
+        for axis in 0..self.rank {
+            map.replace(Field::Dim(axis), self.dims[axis]);
+            map.replace(Field::ElementStride(axis), self.element_strides[axis].into());
+            if axis > 0 {
+                map.replace(Field::Stride(axis - 1), self.strides[axis - 1]);
+            }
+        }
+        let elements: u64 = match self.shape {
+            BoxShape::Tile(extents) => {
+                (0..self.rank).for_each(|axis| map.replace(Field::BoxDim(axis), extents[axis].into()));
+                (0..self.rank).map(|axis| u64::from(extents[axis] / self.element_strides[axis])).product()
+            }
+            BoxShape::Im2col { channels, pixels, lower, upper } => {
+                map.write(IM2COL, 1);
+                map.replace(Field::BoxDim(0), channels.into());
+                map.write(PIXELS, u64::from(pixels) - 1);
+                for axis in 0..self.rank - 2 {
+                    map.write(corner(self.rank, 0, axis), lower[axis] as u64);
+                    map.write(corner(self.rank, 1, axis), upper[axis] as u64);
+                }
+                (channels * pixels).into()
+            }
+        };
+        map.write(BOX_BYTES, elements * u64::from(self.data_type.bytes()));
+        map
+    }
+}
