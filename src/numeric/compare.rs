@@ -20,7 +20,7 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    #[inline]
+    #[inline(always)]
     pub fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {
         let (at_most, at_least) = (a <= b, a >= b);
         match self {

@@ -6,13 +6,13 @@
 /// What an invalid operation gives.
 pub const NAN: f64 = f64::from_bits(0xfff8 << 48);
 
-#[inline]
+#[inline(always)]
 pub fn quiet(nan: f64) -> f64 {
     f64::from_bits(nan.to_bits() | 1 << 51)
 }
 
 /// `result` if it is a number, or else the first NaN among `operands`, or else [`NAN`].
-#[inline]
+#[inline(always)]
 pub fn pass_nan<const N: usize>(result: f64, operands: [f64; N]) -> f64 {
     let mut nan = NAN;
     for operand in operands.into_iter().rev() {
@@ -21,54 +21,54 @@ pub fn pass_nan<const N: usize>(result: f64, operands: [f64; N]) -> f64 {
     if result.is_nan() { quiet(nan) } else { result }
 }
 
-#[inline]
+#[inline(always)]
 pub fn abs(a: f64) -> f64 {
     pass_nan(a.abs(), [a])
 }
 
-#[inline]
+#[inline(always)]
 pub fn neg(a: f64) -> f64 {
     pass_nan(-a, [a])
 }
 
-#[inline]
+#[inline(always)]
 pub fn add(a: f64, b: f64) -> f64 {
     pass_nan(a + b, [b, a])
 }
 
-#[inline]
+#[inline(always)]
 pub fn sub(a: f64, b: f64) -> f64 {
     pass_nan(a - b, [b, a])
 }
 
-#[inline]
+#[inline(always)]
 pub fn mul(a: f64, b: f64) -> f64 {
     pass_nan(a * b, [b, a])
 }
 
-#[inline]
+#[inline(always)]
 pub fn fma(a: f64, b: f64, c: f64) -> f64 {
     pass_nan(a.mul_add(b, c), [b, c, a])
 }
 
-#[inline]
+#[inline(always)]
 pub fn div(a: f64, b: f64) -> f64 {
     pass_nan(a / b, [a, b])
 }
 
-#[inline]
+#[inline(always)]
 pub fn sqrt(a: f64) -> f64 {
     pass_nan(a.sqrt(), [a])
 }
 
 /// Ignores one NaN, and puts -0 below +0.
-#[inline]
+#[inline(always)]
 pub fn min(a: f64, b: f64) -> f64 {
     let lesser = if (a < b) | b.is_nan() { a } else { b };
     pass_nan(if a == b { f64::from_bits(a.to_bits() | b.to_bits()) } else { lesser }, [b])
 }
 
-#[inline]
+#[inline(always)]
 pub fn max(a: f64, b: f64) -> f64 {
     let greater = if (a > b) | b.is_nan() { a } else { b };
     pass_nan(if a == b { f64::from_bits(a.to_bits() & b.to_bits()) } else { greater }, [b])

@@ -7,108 +7,114 @@ use super::format::{Format, Rounding};
 /// The only NaN that f32 arithmetic gives.
 pub const NAN: f32 = f32::from_bits(Format::F32.nan() as u32);
 
-#[inline]
+#[inline(always)]
 pub fn canonical(x: f32) -> f32 {
     if x.is_nan() { NAN } else { x }
 }
 
-#[inline]
+/// Whether `x` is subnormal or zero.
+#[inline(always)]
+pub fn is_tiny(x: f32) -> bool {
+    x.abs() < f32::MIN_POSITIVE
+}
+
+#[inline(always)]
 pub fn flush(x: f32) -> f32 {
-    if x.abs() < f32::MIN_POSITIVE { 0f32.copysign(x) } else { x }
+    if is_tiny(x) { 0f32.copysign(x) } else { x }
 }
 
 /// `.sat`: clamps to [+0, 1], and turns a NaN into +0.
-#[inline]
+#[inline(always)]
 pub fn saturate(x: f32) -> f32 {
     let above_zero = if x > 0.0 { x } else { 0.0 };
     if above_zero < 1.0 { above_zero } else { 1.0 }
 }
 
-#[inline]
+#[inline(always)]
 pub fn abs(a: f32) -> f32 {
     canonical(a.abs())
 }
 
-#[inline]
+#[inline(always)]
 pub fn neg(a: f32) -> f32 {
     canonical(-a)
 }
 
-#[inline]
+#[inline(always)]
 pub fn add(a: f32, b: f32) -> f32 {
     canonical(a + b)
 }
 
-#[inline]
+#[inline(always)]
 pub fn sub(a: f32, b: f32) -> f32 {
     canonical(a - b)
 }
 
-#[inline]
+#[inline(always)]
 pub fn mul(a: f32, b: f32) -> f32 {
     canonical(a * b)
 }
 
-#[inline]
+#[inline(always)]
 pub fn fma(a: f32, b: f32, c: f32) -> f32 {
     canonical(a.mul_add(b, c))
 }
 
-#[inline]
+#[inline(always)]
 pub fn div(a: f32, b: f32) -> f32 {
     canonical(a / b)
 }
 
-#[inline]
+#[inline(always)]
 pub fn sqrt(a: f32) -> f32 {
     canonical(a.sqrt())
 }
 
 /// Ignores one NaN, and puts -0 below +0.
-#[inline]
+#[inline(always)]
 pub fn min(a: f32, b: f32) -> f32 {
     let lesser = if (a < b) | b.is_nan() { a } else { b };
     canonical(if a == b { f32::from_bits(a.to_bits() | b.to_bits()) } else { lesser })
 }
 
-#[inline]
+#[inline(always)]
 pub fn max(a: f32, b: f32) -> f32 {
     let greater = if (a > b) | b.is_nan() { a } else { b };
     canonical(if a == b { f32::from_bits(a.to_bits() & b.to_bits()) } else { greater })
 }
 
 /// A sum that is subnormal is also exact, so flushing it needs no second look.
-#[inline]
+#[inline(always)]
 pub fn add_ftz(a: f32, b: f32) -> f32 {
     flush(add(flush(a), flush(b)))
 }
 
-#[inline]
+#[inline(always)]
 pub fn mul_ftz(a: f32, b: f32) -> f32 {
     let (a, b) = (flush(a), flush(b));
     flush_by_double(a * b, (a + a) * b)
 }
 
-#[inline]
+#[inline(always)]
 pub fn fma_ftz(a: f32, b: f32, c: f32) -> f32 {
     let (a, b, c) = (flush(a), flush(b), flush(c));
     flush_by_double(a.mul_add(b, c), (a + a).mul_add(b, c + c))
 }
 
-#[inline]
+#[inline(always)]
 pub fn div_ftz(a: f32, b: f32) -> f32 {
     let (a, b) = (flush(a), flush(b));
     flush_by_double(a / b, (a + a) / b)
 }
 
 /// The GPU flushes what is tiny at full precision, which a result just below the smallest normal has only when doubled.
-#[inline]
+#[inline(always)]
 fn flush_by_double(result: f32, doubled: f32) -> f32 {
     if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { canonical(result) }
 }
 
 /// `a * b + c`, rounded toward zero, down or up.
-#[inline]
+#[inline(always)]
 pub fn fma_directed(a: f32, b: f32, c: f32, rounding: Rounding) -> f32 {
     // Rounding down is rounding the negated sum up, which also gives an exact zero its sign.
     let flip = |x: f32| if rounding == Rounding::Down { -x } else { x };
@@ -119,14 +125,14 @@ pub fn fma_directed(a: f32, b: f32, c: f32, rounding: Rounding) -> f32 {
 }
 
 /// `a * b + c`, with the last bit set if it is inexact, so that rounding it to a narrower format rounds only once.
-#[inline]
+#[inline(always)]
 pub fn fma_to_odd(a: f32, b: f32, c: f32) -> f32 {
     let (nearest, excess) = fma_with_excess(a, b, c);
     f32::from_bits((nearest.to_bits() - u32::from(excess < 0.0)) | u32::from(excess.abs() > 0.0))
 }
 
 /// An f32 next to `a * b + c`, and by about how much the true magnitude exceeds it (NaN if an operand is not finite).
-#[inline]
+#[inline(always)]
 fn fma_with_excess(a: f32, b: f32, c: f32) -> (f32, f64) {
     let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
     let sum = product + addend;
@@ -138,7 +144,7 @@ fn fma_with_excess(a: f32, b: f32, c: f32) -> (f32, f64) {
 }
 
 /// `a`, rounded to a whole number.
-#[inline]
+#[inline(always)]
 pub fn round(a: f32, rounding: Rounding) -> f32 {
     canonical(match rounding {
         Rounding::NearestEven => a.round_ties_even(),
@@ -150,7 +156,7 @@ pub fn round(a: f32, rounding: Rounding) -> f32 {
 }
 
 /// The bits of the whole number `a`, clamped to the range of an s32 or u32. A NaN gives zero.
-#[inline]
+#[inline(always)]
 pub fn to_integer(a: f32, signed: bool) -> u32 {
     // Adding this leaves the integer in the low bits. Unlike `as`, it vectorises.
     const ALIGN: f64 = (3u64 << 51) as f64;

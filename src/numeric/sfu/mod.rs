@@ -6,146 +6,111 @@
 mod tables;
 mod unit;
 
+use std::hint::select_unpredictable as select;
+
+use super::double;
 use super::format::{Format, Rounding, Unpacked};
 use super::half::{Bf16, F16, Half};
-use super::{double, single};
-use unit::{Operand, power_of_two};
+use super::single::{self, is_tiny};
+use unit::power_of_two;
+pub use unit::{ex2 as ex2_ftz, lg2 as lg2_ftz, rcp as rcp_ftz, rsqrt as rsqrt_ftz, sqrt as sqrt_ftz, tanh};
 
 /// Lifts every subnormal f32 into the normal range.
 const LIFT: f32 = (1 << 24) as f32;
 /// Above this, a reciprocal is subnormal.
 const HUGE: f32 = 1.0 / f32::MIN_POSITIVE;
 
-/// The unit's f32 result.
-#[inline]
-fn cut(value: f64) -> f32 {
-    let kept = f64::from_bits(value.to_bits() & !((1 << 29) - 1));
-    single::canonical(if kept.abs() < f32::MIN_POSITIVE.into() { 0f64.copysign(kept) } else { kept } as f32)
-}
-
-#[inline]
-fn is_tiny(a: f32) -> bool {
-    a.abs() < f32::MIN_POSITIVE
-}
-
 /// `scale` for a subnormal, and otherwise 1.
-#[inline]
+#[inline(always)]
 fn if_tiny(a: f32, scale: f32) -> f32 {
-    if is_tiny(a) { scale } else { 1.0 }
+    select(is_tiny(a), scale, 1.0)
 }
 
 /// What a divisor is multiplied by, so that neither it nor its reciprocal is subnormal.
-#[inline]
+#[inline(always)]
 fn divisor_scale(b: f32) -> f32 {
-    if b.abs() > HUGE { 0.25 } else { if_tiny(b, LIFT) }
+    select(b.abs() > HUGE, 0.25, if_tiny(b, LIFT))
 }
 
-#[inline]
-pub fn rcp_ftz(a: f32) -> f32 {
-    cut(Operand::from(a).rcp())
-}
-
-#[inline]
+#[inline(always)]
 pub fn rcp(a: f32) -> f32 {
     single::mul(rcp_ftz(a * divisor_scale(a)), divisor_scale(a))
 }
 
-#[inline]
-pub fn rsqrt_ftz(a: f32) -> f32 {
-    cut(Operand::from(a).rsqrt())
-}
-
-#[inline]
+#[inline(always)]
 pub fn rsqrt(a: f32) -> f32 {
     single::mul(rsqrt_ftz(a * if_tiny(a, LIFT)), if_tiny(a, 4096.0))
 }
 
-#[inline]
-pub fn sqrt_ftz(a: f32) -> f32 {
-    cut(Operand::from(a).sqrt())
-}
-
-#[inline]
+#[inline(always)]
 pub fn sqrt(a: f32) -> f32 {
     single::mul(sqrt_ftz(a * if_tiny(a, LIFT)), if_tiny(a, 1.0 / 4096.0))
 }
 
-#[inline]
-pub fn lg2_ftz(a: f32) -> f32 {
-    cut(Operand::from(a).lg2())
-}
-
-#[inline]
+#[inline(always)]
 pub fn lg2(a: f32) -> f32 {
-    single::sub(lg2_ftz(a * if_tiny(a, LIFT)), if is_tiny(a) { 24.0 } else { 0.0 })
+    single::sub(lg2_ftz(a * if_tiny(a, LIFT)), select(is_tiny(a), 24.0, 0.0))
 }
 
-#[inline]
-pub fn ex2_ftz(a: f32) -> f32 {
-    cut(Operand::from(a).ex2())
-}
-
-#[inline]
+#[inline(always)]
 pub fn ex2(a: f32) -> f32 {
     let underflows = a < -126.0;
-    let power = ex2_ftz(if underflows { a * 0.5 } else { a });
-    if underflows { power * power } else { power }
+    let power = ex2_ftz(a * select(underflows, 0.5, 1.0));
+    single::mul(power, select(underflows, power, 1.0))
 }
 
 /// The same with and without `.ftz`.
-#[inline]
+#[inline(always)]
 pub fn sin(a: f32) -> f32 {
-    cut(turns(a).sin())
+    unit::sin(turns(a))
 }
 
-#[inline]
+#[inline(always)]
 pub fn cos(a: f32) -> f32 {
-    cut(turns(a).cos())
+    unit::cos(turns(a))
 }
 
-#[inline]
-fn turns(radians: f32) -> Operand {
-    cut(f64::from(radians) * f64::from(std::f32::consts::FRAC_1_PI / 2.0)).into()
+#[inline(always)]
+fn turns(radians: f32) -> f32 {
+    unit::cut(f64::from(radians) * f64::from(std::f32::consts::FRAC_1_PI / 2.0))
 }
 
-#[inline]
-pub fn tanh(a: f32) -> f32 {
-    single::canonical(if a.abs() >= 1.0 / 256.0 { cut(Operand::from(a).tanh()) } else { a })
-}
-
-#[inline]
+#[inline(always)]
 pub fn div_ftz(a: f32, b: f32) -> f32 {
     single::mul_ftz(a, rcp_ftz(b))
 }
 
-#[inline]
+#[inline(always)]
 pub fn div(a: f32, b: f32) -> f32 {
     single::mul(a * if_tiny(b, LIFT), rcp_ftz(b * if_tiny(b, LIFT)))
 }
 
-#[inline]
+#[inline(always)]
 pub fn div_full_ftz(a: f32, b: f32) -> f32 {
-    let scale = if b.abs() > HUGE { 0.25 } else { 1.0 };
+    let scale = select(b.abs() > HUGE, 0.25, 1.0);
     div_ftz(single::mul_ftz(a, scale), b * scale)
 }
 
-#[inline]
+#[inline(always)]
 pub fn div_full(a: f32, b: f32) -> f32 {
     single::mul(a * divisor_scale(b), rcp_ftz(b * divisor_scale(b)))
 }
 
-/// The unit's f64 result, which has only a high word.
-fn cut_f64(value: f64) -> f64 {
-    let high = if value.is_nan() { Format::F64.nan() } else { Format::F64.flush(value.to_bits()) };
-    f64::from_bits(high >> 32 << 32)
-}
-
 pub fn rcp_ftz_f64(a: f64) -> f64 {
-    cut_f64(Operand::from(a).rcp())
+    on_high_word(a, unit::rcp, -2)
 }
 
 pub fn rsqrt_ftz_f64(a: f64) -> f64 {
-    cut_f64(Operand::from(a).rsqrt())
+    on_high_word(a, unit::rsqrt, -1)
+}
+
+/// The unit reads and writes only the high word of an f64. `function` raises to the power `halves / 2`.
+fn on_high_word(a: f64, function: fn(f32) -> f32, halves: i32) -> f64 {
+    let high_word = |bits: u64| f64::from_bits(Format::F64.flush(bits) >> 32 << 32);
+    let a = high_word(a.to_bits());
+    let fours = if a.is_normal() { ((a.abs().to_bits() >> 52) as i32 - 1023) >> 1 } else { 0 };
+    let result = f64::from(function((a * power_of_two(-2 * fours)) as f32)) * power_of_two(halves * fours);
+    high_word(if result.is_nan() { Format::F64.nan() } else { result.to_bits() })
 }
 
 /// The unit's estimate, refined by one step of third order.

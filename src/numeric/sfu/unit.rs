@@ -1,10 +1,13 @@
-//! The special-function unit itself: what one `MUFU` machine instruction computes.
+//! The special-function unit itself: what one `MUFU` machine instruction computes on an f32.
 //!
 //! The top bits of a position pick a row of a table, the 17 below them feed a quadratic, and the sum is cut toward zero
-//! (Oberman and Siu, "A High-Performance Area-Efficient Multifunction Interpolator", 2005). The sum has at most 44
-//! bits, so an f64 holds it exactly. The functions here return that uncut value, and have no branches.
+//! (Oberman and Siu, "A High-Performance Area-Efficient Multifunction Interpolator", 2005). Subnormal operands and
+//! results are zeros. A loop over lanes vectorises only if no table is read under a branch, hence `select`.
+
+use std::hint::select_unpredictable as select;
 
 use super::tables::{EX2, LG2, RCP, RSQRT, SIN, SQRT, TANH};
+use crate::numeric::single::{NAN, canonical, is_tiny};
 
 const OFFSET_BITS: u32 = 17;
 const FRACTION: u32 = (1 << 23) - 1;
@@ -17,17 +20,36 @@ pub struct Table<const ROWS: usize> {
 }
 
 impl<const ROWS: usize> Table<ROWS> {
-    #[inline]
-    fn at(&self, position: u32) -> f64 {
-        let [value, slope, curvature] = self.rows[(position >> OFFSET_BITS).min(ROWS as u32 - 1) as usize];
-        let x = (position % (1 << OFFSET_BITS)) as i32;
+    /// The row, and the offset within it.
+    #[inline(always)]
+    fn locate(&self, position: u32) -> ([i32; 3], i32) {
+        let row = (position >> OFFSET_BITS).min(ROWS as u32 - 1);
+        (self.rows[row as usize], (position % (1 << OFFSET_BITS)) as i32)
+    }
+
+    /// The whole sum. It has at most 42 bits, so an f64 holds it.
+    #[inline(always)]
+    fn exact(&self, position: u32) -> f64 {
+        let ([value, slope, curvature], x) = self.locate(position);
         let correction = f64::from(slope) * f64::from(x) + f64::from(curvature) * f64::from(square(x));
         f64::from(value) * power_of_two(-26) + (correction + f64::from(self.bias)) * power_of_two(-40)
+    }
+
+    /// The sum times 2^`scale`, for a table whose sums all lie from 2^`binade` to twice that. It needs only 32-bit
+    /// integers, which makes it faster than [`Self::exact`].
+    #[inline(always)]
+    fn scaled(&self, position: u32, binade: i32, scale: i32) -> f32 {
+        let ([value, slope, curvature], x) = self.locate(position);
+        let fine = slope * (x & 511) + curvature * square(x) + self.bias;
+        let sum = value + ((slope * (x >> 9) + (fine >> 9)) >> 5);
+        // The significand's leading one adds itself to the exponent.
+        let bits = ((126 + binade + scale) << 23) + (sum >> (3 + binade));
+        f32::from_bits(select(bits > FRACTION as i32, bits as u32, 0))
     }
 }
 
 /// `x * x / 2^19`, without the partial products that weigh less than one.
-#[inline]
+#[inline(always)]
 fn square(x: i32) -> i32 {
     let high = x >> 9;
     let mut sum = (high * high) >> 1;
@@ -37,130 +59,113 @@ fn square(x: i32) -> i32 {
     sum
 }
 
-#[inline]
+#[inline(always)]
 pub fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
-/// An operand as the unit reads it: to 23 fraction bits, with subnormals as zeros.
-#[derive(Clone, Copy)]
-pub struct Operand {
-    value: f64,
-    exponent: i32,
-    fraction: u32,
+/// Rounds toward zero.
+#[inline(always)]
+pub fn cut(value: f64) -> f32 {
+    f64::from_bits(value.to_bits() & !((1 << 29) - 1)) as f32
 }
 
-impl From<f32> for Operand {
-    #[inline]
-    fn from(x: f32) -> Self {
-        let value = crate::numeric::single::flush(x).into();
-        Self { value, exponent: (x.to_bits() >> 23 & 0xff) as i32 - 127, fraction: x.to_bits() & FRACTION }
-    }
+#[inline(always)]
+fn exponent(x: f32) -> i32 {
+    (x.to_bits() >> 23 & 0xff) as i32 - 127
 }
 
-impl From<f64> for Operand {
-    /// Reads only the high word.
-    #[inline]
-    fn from(x: f64) -> Self {
-        let high = (x.to_bits() >> 32) as u32;
-        let value = f64::from_bits(u64::from(high) << 32);
-        let value = if value.abs() < f64::MIN_POSITIVE { 0f64.copysign(value) } else { value };
-        Self { value, exponent: (high >> 20 & 0x7ff) as i32 - 1023, fraction: high << 3 & FRACTION }
-    }
+#[inline(always)]
+fn fraction(x: f32) -> u32 {
+    x.to_bits() & FRACTION
 }
 
-impl Operand {
-    #[inline]
-    pub fn rcp(self) -> f64 {
-        let result = RCP.at(self.fraction << 1) * power_of_two(-self.exponent.min(1023));
-        self.unless_special(result.copysign(self.value), [f64::INFINITY, 0.0].map(|x| x.copysign(self.value)))
-    }
-
-    #[inline]
-    pub fn rsqrt(self) -> f64 {
-        let significand = if self.root_position() == 0 { 1.0 } else { RSQRT.at(self.root_position()) };
-        let result = significand * power_of_two(-(self.exponent >> 1));
-        self.unless_negative(self.unless_special(result, [f64::INFINITY.copysign(self.value), 0.0]))
-    }
-
-    #[inline]
-    pub fn sqrt(self) -> f64 {
-        let result = SQRT.at(self.root_position()) * power_of_two(self.exponent >> 1);
-        self.unless_negative(self.unless_special(result, [self.value; 2]))
-    }
-
-    #[inline]
-    pub fn lg2(self) -> f64 {
-        // The sum keeps 36 fraction bits, and a negative one is negated by flipping its bits.
-        let fraction = (LG2.at(self.fraction) * power_of_two(36)).floor() * power_of_two(-36);
-        let sum = f64::from(self.exponent) + fraction + if self.exponent < 0 { power_of_two(-36) } else { 0.0 };
-        let result = if self.value == 1.0 { 0.0 } else { sum };
-        self.unless_negative(self.unless_special(result, [f64::NEG_INFINITY, f64::INFINITY]))
-    }
-
-    #[inline]
-    pub fn ex2(self) -> f64 {
-        // Past 255 every format has overflowed or underflowed.
-        let magnitude = fixed_point(self.value.abs().min(255.0), 23) as i32;
-        // A negative operand is negated by flipping its bits, unless it is whole.
-        let negated = -magnitude - i32::from(magnitude as u32 & FRACTION != 0);
-        let fixed = if self.value < 0.0 { negated } else { magnitude };
-        let result = EX2.at(fixed as u32 & FRACTION) * power_of_two((fixed >> 23) - 1);
-        if self.value.is_nan() { f64::NAN } else { result }
-    }
-
-    /// The operand is in whole turns.
-    #[inline]
-    pub fn sin(self) -> f64 {
-        self.wave(0) * 1f64.copysign(self.value)
-    }
-
-    #[inline]
-    pub fn cos(self) -> f64 {
-        self.wave(1)
-    }
-
-    #[inline]
-    fn wave(self, quarters_ahead: u32) -> f64 {
-        let turns = self.value.abs();
-        let phase = fixed_point(turns - turns.floor(), 25).wrapping_add(quarters_ahead << 23);
-        let height = SIN.at(if phase & 1 << 23 == 0 { phase } else { !phase } & FRACTION);
-        let result = if phase & 1 << 24 == 0 { height } else { -height };
-        if self.value.is_finite() { result } else { f64::NAN }
-    }
-
-    /// The table covers magnitudes from 2^-8 to 8.
-    #[inline]
-    pub fn tanh(self) -> f64 {
-        /// For each binade, its first row and how many fraction bits pick a row.
-        static BINADES: [(u32, u32); 11] =
-            [(0, 0), (1, 0), (2, 0), (3, 1), (5, 1), (7, 2), (11, 2), (15, 2), (19, 3), (27, 4), (43, 3)];
-        let (first_row, row_bits) = BINADES[(self.exponent + 8).clamp(0, 10) as usize];
-        let magnitude = TANH.at((first_row << OFFSET_BITS) + (self.fraction >> (23 - OFFSET_BITS - row_bits)));
-        if self.exponent < 3 { magnitude } else { 1.0 }.copysign(self.value)
-    }
-
-    /// The roots' tables cover two binades.
-    #[inline]
-    fn root_position(self) -> u32 {
-        (self.exponent as u32 & 1) << 23 | self.fraction
-    }
-
-    #[inline]
-    fn unless_special(self, result: f64, [at_zero, at_infinity]: [f64; 2]) -> f64 {
-        let beyond = if self.value.is_nan() { f64::NAN } else { at_infinity };
-        let result = if self.value.is_finite() { result } else { beyond };
-        if self.value == 0.0 { at_zero } else { result }
-    }
-
-    #[inline]
-    fn unless_negative(self, result: f64) -> f64 {
-        if self.value < 0.0 { f64::NAN } else { result }
-    }
+/// The low 32 bits of the magnitude of `x`, cut to `places` fraction bits.
+#[inline(always)]
+fn fixed_point(x: f32, places: i32) -> u32 {
+    let (significand, shift) = (fraction(x) | 1 << 23, exponent(x) + places - 23);
+    significand << shift.clamp(0, 31) >> (-shift).clamp(0, 31)
 }
 
-/// A small positive number, cut to `places` fraction bits. Unlike `as`, this vectorises.
-#[inline]
-fn fixed_point(value: f64, places: i32) -> u32 {
-    ((value * power_of_two(places)).floor() + power_of_two(52)).to_bits() as u32
+/// The roots' tables cover two binades.
+#[inline(always)]
+fn root_position(x: f32) -> u32 {
+    (exponent(x) as u32 & 1) << 23 | fraction(x)
+}
+
+/// `result`, for a function that is defined on positive numbers.
+#[inline(always)]
+fn on_positives(x: f32, result: f32, at_zero: f32, at_infinity: f32) -> f32 {
+    let result = select(x == f32::INFINITY, at_infinity, result);
+    let result = select(x > 0.0, result, NAN);
+    select(is_tiny(x), at_zero, result)
+}
+
+#[inline(always)]
+pub fn rcp(x: f32) -> f32 {
+    let magnitude = RCP.scaled(fraction(x) << 1, -1, -exponent(x));
+    let result = select(is_tiny(x), f32::INFINITY, magnitude).copysign(x);
+    select(x.is_nan(), NAN, result)
+}
+
+#[inline(always)]
+pub fn rsqrt(x: f32) -> f32 {
+    let result = RSQRT.scaled(root_position(x), -1, -(exponent(x) >> 1));
+    // The table falls one place short at a power of four, where the unit is exact.
+    let result = f32::from_bits(result.to_bits() + u32::from(root_position(x) == 0));
+    on_positives(x, result, f32::INFINITY.copysign(x), 0.0)
+}
+
+#[inline(always)]
+pub fn sqrt(x: f32) -> f32 {
+    on_positives(x, SQRT.scaled(root_position(x), 0, exponent(x) >> 1), 0f32.copysign(x), f32::INFINITY)
+}
+
+#[inline(always)]
+pub fn lg2(x: f32) -> f32 {
+    // The sum keeps 36 fraction bits, and a negative one is negated by flipping its bits.
+    let fraction = (LG2.exact(fraction(x)) * power_of_two(36)).floor() + f64::from(exponent(x) < 0);
+    let result = cut(f64::from(exponent(x)) + fraction * power_of_two(-36));
+    on_positives(x, select(x == 1.0, 0.0, result), f32::NEG_INFINITY, f32::INFINITY)
+}
+
+#[inline(always)]
+pub fn ex2(x: f32) -> f32 {
+    let magnitude = fixed_point(f32::from_bits(x.abs().to_bits().min(128f32.to_bits())), 23);
+    // A negative operand is negated by flipping its bits, unless it is whole.
+    let negated = (!magnitude).wrapping_add(u32::from(magnitude & FRACTION == 0));
+    let fixed = select(x < 0.0, negated, magnitude);
+    let result = EX2.scaled(fixed & FRACTION, 1, (fixed as i32 >> 23) - 1);
+    select(x.is_nan(), NAN, result)
+}
+
+#[inline(always)]
+pub fn sin(turns: f32) -> f32 {
+    wave(turns, 0, turns.is_sign_negative())
+}
+
+#[inline(always)]
+pub fn cos(turns: f32) -> f32 {
+    wave(turns, 1, false)
+}
+
+/// The table covers a quarter of a turn.
+#[inline(always)]
+fn wave(turns: f32, quarters_ahead: u32, negated: bool) -> f32 {
+    let phase = fixed_point(turns, 25).wrapping_add(quarters_ahead << 23);
+    let height = cut(SIN.exact(select(phase & 1 << 23 == 0, phase, !phase) & FRACTION));
+    let result = select((phase & 1 << 24 != 0) == negated, height, -height);
+    select(turns.is_finite(), result, NAN)
+}
+
+/// The table covers magnitudes from 2^-8 to 8. Anything smaller is returned as it is, even a subnormal.
+#[inline(always)]
+pub fn tanh(x: f32) -> f32 {
+    /// For each binade, its first row and how many fraction bits pick a row.
+    static BINADES: [(u32, u32); 11] =
+        [(0, 0), (1, 0), (2, 0), (3, 1), (5, 1), (7, 2), (11, 2), (15, 2), (19, 3), (27, 4), (43, 3)];
+    let (first_row, row_bits) = BINADES[(exponent(x) + 8).clamp(0, 10) as usize];
+    let magnitude = cut(TANH.exact((first_row << OFFSET_BITS) + (fraction(x) >> (23 - OFFSET_BITS - row_bits))));
+    let magnitude = select(x.abs() < 8.0, magnitude, 1.0);
+    canonical(select(x.abs() >= 1.0 / 256.0, magnitude.copysign(x), x))
 }
