@@ -1,5 +1,6 @@
 //! What an H100 computes on one value or tile: pure functions, no machine state.
 
+pub mod atomic;
 pub mod compare;
 pub mod convert;
 pub mod double;
