@@ -3,3 +3,5 @@
 //! Each module imports only from those listed before it.
 
 pub mod numeric;
+pub mod ptx;
+pub mod trace;

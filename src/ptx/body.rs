@@ -1,0 +1,144 @@
+//! The statements of a function body.
+
+use nom::Parser;
+use nom::branch::alt;
+use nom::combinator::{cut, opt, peek};
+use nom::multi::{fold_many0, many0, separated_list0, separated_list1};
+use nom::sequence::{delimited, preceded, terminated};
+use smallvec::SmallVec;
+
+use super::constant::{expression, integer_expression, natural};
+use super::declaration::variables;
+use super::token::{
+    Parsed, dotted, enclosed, expected, flag, identifier, offset_in, refused, rest_of_statement, skip_blanks, symbol,
+    word,
+};
+use super::{Instruction, Loc, Operand, Place, Statement};
+
+pub fn statements<'a>(text: &'a str, body: &'a str) -> Parsed<'a, Vec<Statement<'a>>> {
+    let mut list = Vec::new();
+    let mut rest = skip_blanks(body);
+    while !rest.is_empty() {
+        rest = skip_blanks(statement(text, rest, &mut list)?.0);
+    }
+    Ok((rest, list))
+}
+
+fn statement<'a>(text: &'a str, input: &'a str, list: &mut Vec<Statement<'a>>) -> Parsed<'a, ()> {
+    let (rest, statement) = match input.as_bytes()[0] {
+        b'{' => (&input[1..], Statement::OpenScope),
+        b'}' => (&input[1..], Statement::CloseScope),
+        b';' => return Ok((&input[1..], ())),
+        b'.' => match dotted(input)? {
+            (rest, "loc") => cut(loc).map(Statement::Loc).parse(rest)?,
+            (rest, "pragma") => return rest_of_statement.map(drop).parse(rest),
+            _ => {
+                let (rest, declared) = variables(text, input)?;
+                list.extend(declared.into_iter().map(Statement::Declare));
+                return Ok((rest, ()));
+            }
+        },
+        _ => match terminated(identifier, symbol(":")).parse(input) {
+            Ok((rest, name)) => labelled(rest, name)?,
+            Err(_) => instruction(text, input).map(|(rest, found)| (rest, Statement::Instruction(found)))?,
+        },
+    };
+    list.push(statement);
+    Ok((rest, ()))
+}
+
+/// What follows `name:`.
+fn labelled<'a>(input: &'a str, name: &'a str) -> Parsed<'a, Statement<'a>> {
+    match dotted(input) {
+        Ok((rest, "branchtargets" | "calltargets")) => {
+            cut(separated_list1(symbol(","), identifier)).map(|targets| Statement::Targets { name, targets }).parse(rest)
+        }
+        // A prototype is a list of call targets that names none. The callee's own signature is checked at the call.
+        Ok((rest, "callprototype")) => Ok((rest_of_statement(rest)?.0, Statement::Targets { name, targets: vec![] })),
+        _ => Ok((input, Statement::Label(name))),
+    }
+}
+
+fn place(input: &str) -> Parsed<'_, Place> {
+    (natural, natural, opt(natural))
+        .map(|(file, line, column)| Place { file, line, column: column.unwrap_or(0) })
+        .parse(input)
+}
+
+fn loc(input: &str) -> Parsed<'_, Loc<'_>> {
+    let name = (alt((identifier, dotted)), opt(preceded(symbol("+"), natural)).map(|offset| offset.unwrap_or(0)));
+    let function_name = opt(preceded((symbol(","), symbol("function_name")), cut(name)));
+    let inlined_at = opt(preceded((symbol(","), symbol("inlined_at")), cut(place)));
+    (place, function_name, inlined_at)
+        .map(|(place, function_name, inlined_at)| Loc { place, function_name, inlined_at })
+        .parse(input)
+}
+
+fn instruction<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Instruction<'a>> {
+    let (rest, guard) = opt(preceded(symbol("@"), cut(scalar))).parse(input)?;
+    let Ok((rest, opcode)) = identifier(rest) else { return refused(rest, "an instruction") };
+    let (rest, modifiers) = fold_many0(dotted, SmallVec::new, |mut list, modifier| {
+        list.push(modifier);
+        list
+    })
+    .parse(rest)?;
+    // Only in a call does `(` open a list, not an expression.
+    let item = |input: &'a str| match skip_blanks(input).as_bytes().first() {
+        Some(b'(') if opcode == "call" => enclosed("(", scalar, ")").map(Operand::List).parse(input),
+        Some(b';') => expected(input, "an operand"),
+        _ => cut(operand).parse(input),
+    };
+    let (rest, operands) = cut(terminated(separated_list0(symbol(","), item), symbol(";"))).parse(rest)?;
+    let span = offset_in(text, input)..offset_in(text, rest);
+    Ok((rest, Instruction { span, guard, opcode, modifiers, operands }))
+}
+
+fn operand(input: &str) -> Parsed<'_, Operand<'_>> {
+    if skip_blanks(input).starts_with('[') {
+        // `.unified` may follow an address; it changes nothing on one device.
+        return terminated(address, flag(".unified")).parse(input);
+    }
+    let (rest, (first, second)) = (vector_or_scalar, opt(preceded(symbol("|"), cut(scalar)))).parse(input)?;
+    Ok((rest, second.into_iter().fold(first, |first, second| Operand::Pair(first.into(), second.into()))))
+}
+
+fn vector_or_scalar(input: &str) -> Parsed<'_, Operand<'_>> {
+    alt((enclosed("{", scalar, "}").map(Operand::Vector), scalar)).parse(input)
+}
+
+fn displacement(input: &str) -> Parsed<'_, i64> {
+    preceded(peek(alt((symbol("+"), symbol("-")))), cut(integer_expression)).parse(input)
+}
+
+fn address(input: &str) -> Parsed<'_, Operand<'_>> {
+    let relative = (identifier.map(Some), opt(displacement).map(|offset| offset.unwrap_or(0)));
+    let absolute = integer_expression.map(|offset| (None, offset));
+    let inside = (alt((relative, absolute)), many0(preceded(symbol(","), vector_or_scalar)));
+    delimited(symbol("["), inside, symbol("]"))
+        .map(|((base, offset), rest)| Operand::Address { base, offset, rest })
+        .parse(input)
+}
+
+fn scalar(input: &str) -> Parsed<'_, Operand<'_>> {
+    let not = preceded(symbol("!"), named).map(|inner| Operand::Not(inner.into()));
+    let negated = preceded(symbol("-"), named).map(|inner| Operand::Negated(inner.into()));
+    match alt((named, expression.map(Operand::Constant), not, negated)).parse(input) {
+        Err(nom::Err::Error(_)) => expected(input, "an operand"),
+        other => other,
+    }
+}
+
+fn named(input: &str) -> Parsed<'_, Operand<'_>> {
+    let (rest, name) = identifier(input)?;
+    match (name, rest.as_bytes().first()) {
+        ("_", _) => Ok((rest, Operand::Sink)),
+        ("WARP_SZ", _) => expected(input, "a name"),
+        (_, Some(b'.')) => word.map(|suffix| Operand::Name { name, suffix: Some(suffix) }).parse(&rest[1..]),
+        (_, Some(b'[')) => cut(terminated(integer_expression, symbol("]")))
+            .map(|index| Operand::Element { name, index })
+            .parse(&rest[1..]),
+        _ => opt(displacement)
+            .map(|offset| offset.map_or(Operand::Name { name, suffix: None }, |offset| Operand::Displaced { name, offset }))
+            .parse(rest),
+    }
+}

@@ -1,0 +1,87 @@
+//! Declarations of variables, registers and parameters.
+
+use nom::Parser;
+use nom::combinator::{cut, opt};
+use nom::multi::{many0, separated_list1};
+use nom::sequence::{delimited, preceded, terminated};
+
+use super::constant::{integer_expression, natural};
+use super::initializer::outer_length;
+use super::token::{Parsed, dotted, expected, identifier, offset_in, refused, rest_of_statement, symbol};
+use super::{Space, Type, Variable};
+
+/// One parameter, such as `.param .align 8 .b8 name[16]`.
+pub fn parameter<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Variable> {
+    let (rest, shape) = attributes(input)?;
+    cut(|input| declarator(text, input, &shape)).parse(rest)
+}
+
+/// A whole statement, such as `.reg .b32 %a, %r<4>;`.
+pub fn variables<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Vec<Variable>> {
+    let (rest, shape) = attributes(input)?;
+    cut(terminated(separated_list1(symbol(","), |input| declarator(text, input, &shape)), symbol(";"))).parse(rest)
+}
+
+/// Skips the `(...)` of an `.attribute`, which may hold one more pair of parentheses.
+pub fn attribute_list(input: &str) -> Parsed<'_, ()> {
+    let arguments = opt(delimited(symbol("("), separated_list1(symbol(","), natural::<u64>), symbol(")")));
+    cut(delimited(symbol("("), separated_list1(symbol(","), (dotted, arguments)), symbol(")"))).map(drop).parse(input)
+}
+
+/// Everything before the name, as a variable that has no name yet.
+fn attributes(input: &str) -> Parsed<'_, Variable> {
+    let (mut space, mut ty, mut vector, mut declared_align) = (None, None, 1, None);
+    let (mut is_extern, mut describes_pointee) = (false, false);
+    let mut rest = input;
+    while let Ok((after, name)) = dotted(rest) {
+        let before = std::mem::replace(&mut rest, after);
+        match name {
+            "visible" | "weak" | "common" => {}
+            "extern" => is_extern = true,
+            "ptr" => describes_pointee = true,
+            "attribute" => rest = attribute_list(rest)?.0,
+            "v2" | "v4" | "v8" => vector = u32::from(name.as_bytes()[1] - b'0'),
+            "align" => {
+                let (after, align) = cut(natural::<u32>).parse(rest)?;
+                if !align.is_power_of_two() {
+                    return refused(rest, "an alignment that is a power of two");
+                }
+                rest = after;
+                if !describes_pointee {
+                    declared_align = Some(align.into());
+                }
+            }
+            _ => match (Space::from_name(name), Type::from_name(name)) {
+                (Some(found), _) => space = space.or(Some(found)),
+                (_, Some(found)) if ty.is_none() => ty = Some(found),
+                _ if space.is_some() => return refused(before, "a type"),
+                _ => return expected(before, "a declaration"),
+            },
+        }
+    }
+    let Some(space) = space else { return expected(input, "a declaration") };
+    let Some(ty) = ty else { return refused(rest, "a type") };
+    let (name, dimensions, count, initializer, offset) = Default::default();
+    Ok((rest, Variable { name, space, ty, vector, dimensions, count, declared_align, is_extern, initializer, offset }))
+}
+
+fn declarator<'a>(text: &'a str, input: &'a str, shape: &Variable) -> Parsed<'a, Variable> {
+    let count = opt(delimited(symbol("<"), cut(natural), cut(symbol(">"))));
+    let extent = opt(integer_expression).map(|extent| extent.unwrap_or(0) as u64);
+    let dimensions = many0(delimited(symbol("["), extent, cut(symbol("]"))));
+    let initializer = opt(preceded(symbol("="), rest_of_statement));
+    let (mut rest, (name, count, mut dimensions, mut initializer)) =
+        (identifier, count, dimensions, initializer).parse(input)?;
+    if let Some(value) = &mut initializer {
+        // The skip ran to the `;`, but a scalar's value may end earlier, at a comma.
+        if let Some((own, _)) = value.split_once(',').filter(|_| dimensions.is_empty() && shape.vector == 1) {
+            (*value, rest) = (own, &text[offset_in(text, own) + own.len()..]);
+        }
+        if let Some(outer @ 0) = dimensions.first_mut() {
+            *outer = outer_length(value)?.1;
+        }
+    }
+    let initializer = initializer.map(|value| offset_in(text, value)..offset_in(text, value) + value.len());
+    let offset = offset_in(text, name);
+    Ok((rest, Variable { name: name.into(), count, dimensions, initializer, offset, ..shape.clone() }))
+}

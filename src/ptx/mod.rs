@@ -1,0 +1,26 @@
+//! PTX text to syntax tree.
+//!
+//! Library modules run to tens of megabytes, so [`Module::parse`] reads only the outline: function bodies,
+//! initialisers and debug sections are skipped over, and parsed when someone asks for them.
+
+mod body;
+mod constant;
+mod declaration;
+mod initializer;
+mod line_table;
+mod module;
+mod outline;
+mod section;
+mod syntax;
+mod token;
+mod types;
+
+pub use initializer::{AddressOf, Initial};
+pub use line_table::{LineTable, LocationId, SourceFrame};
+pub use module::{Module, ParseError, demangle};
+pub use section::{SectionData, SymbolUse};
+pub use syntax::*;
+pub use types::{Kind, Space, Type};
+
+#[cfg(test)]
+mod tests;

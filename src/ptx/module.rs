@@ -1,0 +1,169 @@
+//! A parsed module: its text, its outline, and its parts on demand.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::outline::{Outline, outline};
+use super::token::{Parsed, offset_in};
+use super::{Function, Initial, SectionData, Statement, Variable, body, initializer};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}:{line}: {message}")]
+pub struct ParseError {
+    pub file: String,
+    pub line: u32,
+    pub message: String,
+}
+
+#[derive(Debug)]
+pub struct Module {
+    name: String,
+    text: String,
+    line_starts: Vec<usize>,
+    outline: Outline,
+    /// Definitions win over prototypes, and aliases lead to their originals.
+    function_indices: FxHashMap<String, usize>,
+    debug_strings: OnceLock<Option<SectionData>>,
+}
+
+impl Module {
+    /// Parses the outline of `text`. `name` is what errors call the module.
+    pub fn parse(name: impl Into<String>, text: String) -> Result<Self, ParseError> {
+        let line_starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect();
+        let (outline_so_far, function_indices, debug_strings) = Default::default();
+        let mut module =
+            Self { name: name.into(), text, line_starts, outline: outline_so_far, function_indices, debug_strings };
+        module.outline = module.finish(outline(&module.text))?;
+        for (index, function) in module.outline.functions.iter().enumerate() {
+            if function.body.is_some() || !module.function_indices.contains_key(&function.name) {
+                module.function_indices.insert(function.name.clone(), index);
+            }
+        }
+        for (alias, original) in &module.outline.aliases {
+            if let Some(&index) = module.function_indices.get(original) {
+                module.function_indices.insert(alias.clone(), index);
+            }
+        }
+        Ok(module)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn version(&self) -> (u32, u32) {
+        self.outline.version.unwrap_or_default()
+    }
+
+    /// Such as `sm_90a`.
+    pub fn target(&self) -> &str {
+        &self.outline.target
+    }
+
+    /// Bits in an address. PTX's default is 32.
+    pub fn address_size(&self) -> u32 {
+        self.outline.address_size.unwrap_or(32)
+    }
+
+    /// The paths that `.file` gives, by their numbers.
+    pub fn files(&self) -> &BTreeMap<u32, String> {
+        &self.outline.files
+    }
+
+    pub fn variables(&self) -> &[Variable] {
+        &self.outline.variables
+    }
+
+    /// Definitions and prototypes, in the order of the text.
+    pub fn functions(&self) -> &[Function] {
+        &self.outline.functions
+    }
+
+    pub fn function_index(&self, name: &str) -> Option<usize> {
+        self.function_indices.get(name).copied()
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &Function> {
+        self.functions().iter().filter(|function| function.is_kernel && function.body.is_some())
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&Function> {
+        Some(&self.functions()[self.function_index(name)?]).filter(|found| found.is_kernel && found.body.is_some())
+    }
+
+    pub fn statements(&self, function: &Function) -> Result<Vec<Statement<'_>>, ParseError> {
+        self.finish(body::statements(&self.text, &self.text[function.body.clone().unwrap_or_default()]))
+    }
+
+    pub fn initial(&self, variable: &Variable) -> Result<Initial<'_>, ParseError> {
+        match variable.initializer.clone() {
+            Some(span) => self.finish(initializer::initial(&self.text[span], variable)),
+            None => Ok(Initial::default()),
+        }
+    }
+
+    /// The contents of every `.section` called `name` (without its dot), joined.
+    pub fn section(&self, name: &str) -> Result<SectionData, ParseError> {
+        let mut data = SectionData::default();
+        for (_, span) in self.outline.sections.iter().filter(|(known, _)| known == name) {
+            self.finish(data.append(&self.text[span.clone()]))?;
+        }
+        Ok(data)
+    }
+
+    pub(super) fn debug_string(&self, label: &str, offset: i64) -> Option<String> {
+        let strings = self.debug_strings.get_or_init(|| self.section("debug_str").ok()).as_ref()?;
+        let start = if label == "debug_str" { 0 } else { *strings.labels.get(label)? };
+        strings.string(start.checked_add_signed(offset as isize)?)
+    }
+
+    pub fn line_count(&self) -> u32 {
+        (self.line_starts.len() - usize::from(self.text.ends_with('\n'))) as u32
+    }
+
+    /// The number, from 1, of the line that holds a byte of the text.
+    pub fn line_of(&self, offset: usize) -> u32 {
+        self.line_starts.partition_point(|&start| start <= offset) as u32
+    }
+
+    /// Where a line starts in the text; its end, for a line past the last.
+    pub fn line_start(&self, line: u32) -> usize {
+        self.line_starts.get(line.saturating_sub(1) as usize).copied().unwrap_or(self.text.len())
+    }
+
+    pub fn line(&self, line: u32) -> &str {
+        self.text[self.line_start(line)..self.line_start(line.saturating_add(1))].trim_end()
+    }
+
+    pub fn error_at(&self, offset: usize, message: impl Into<String>) -> ParseError {
+        ParseError { file: self.name.clone(), line: self.line_of(offset), message: message.into() }
+    }
+
+    fn finish<T>(&self, parsed: Parsed<'_, T>) -> Result<T, ParseError> {
+        match parsed {
+            Ok((_, value)) => Ok(value),
+            Err(nom::Err::Error(error) | nom::Err::Failure(error)) => {
+                let offset = offset_in(&self.text, error.at);
+                let next = self.text[offset..].split_whitespace().next();
+                let found = next.map_or("the end of the file".into(), |word| format!("`{word:.40}`"));
+                let quote = if error.what.contains(' ') { "" } else { "`" };
+                Err(self.error_at(offset, format!("expected {quote}{}{quote}, found {found}", error.what)))
+            }
+            Err(nom::Err::Incomplete(_)) => unreachable!("only complete parsers are used"),
+        }
+    }
+}
+
+/// The source-level name of a C++ or Rust symbol; any other name as it is.
+pub fn demangle(name: &str) -> String {
+    // Rust's older mangling is also valid C++, so it is tried first. A plain name such as `f` would read as a type.
+    let rust = || rustc_demangle::try_demangle(name).ok().map(|symbol| format!("{symbol:#}"));
+    let cpp = || cpp_demangle::Symbol::new(name).ok()?.demangle().ok();
+    name.starts_with('_').then(|| rust().or_else(cpp)).flatten().unwrap_or_else(|| name.into())
+}

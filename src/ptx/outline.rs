@@ -1,0 +1,117 @@
+//! The top level of a module, with bodies skipped over.
+
+use std::collections::BTreeMap;
+
+use nom::Parser;
+use nom::combinator::{cut, opt};
+use nom::multi::{many0, separated_list0, separated_list1};
+use nom::sequence::{preceded, separated_pair, terminated};
+
+use super::constant::natural;
+use super::declaration::{attribute_list, parameter, variables};
+use super::token::{
+    Parsed, dotted, enclosed, flag, identifier, offset_in, refused, rest_of_braces, rest_of_statement, skip_blanks,
+    string, symbol,
+};
+use super::{Function, Span, Variable};
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    pub version: Option<(u32, u32)>,
+    pub target: String,
+    pub address_size: Option<u32>,
+    pub files: BTreeMap<u32, String>,
+    pub variables: Vec<Variable>,
+    pub functions: Vec<Function>,
+    pub aliases: Vec<(String, String)>,
+    pub sections: Vec<(String, Span)>,
+}
+
+pub fn outline(text: &str) -> Parsed<'_, Outline> {
+    let mut outline = Outline::default();
+    let mut rest = skip_blanks(text.trim_start_matches('\u{feff}'));
+    if !rest.starts_with(".version") {
+        return refused(rest, ".version");
+    }
+    // Text taken out of a fatbin ends in NULs.
+    while !rest.trim_start_matches('\0').is_empty() {
+        rest = skip_blanks(cut(|input| item(text, input, &mut outline)).parse(rest)?.0);
+    }
+    Ok((rest, outline))
+}
+
+fn item<'a>(text: &'a str, input: &'a str, outline: &mut Outline) -> Parsed<'a, ()> {
+    let (mut rest, mut directive) = dotted(input)?;
+    while matches!(directive, "visible" | "weak" | "extern" | "common") {
+        (rest, directive) = dotted(rest)?;
+    }
+    match directive {
+        "version" => {
+            let number = nom::character::complete::u32;
+            separated_pair(number, symbol("."), number).map(|found| outline.version = Some(found)).parse(skip_blanks(rest))
+        }
+        "target" => separated_list1(symbol(","), identifier).map(|names| outline.target = names[0].into()).parse(rest),
+        "address_size" => match natural(rest)? {
+            (rest, size @ (32 | 64)) => {
+                outline.address_size = Some(size);
+                Ok((rest, ()))
+            }
+            _ => refused(rest, "32 or 64"),
+        },
+        "file" => terminated((natural, string), many0(preceded(symbol(","), natural::<u64>)))
+            .map(|(index, path)| drop(outline.files.insert(index, unescape(path))))
+            .parse(rest),
+        "section" => (dotted, preceded(symbol("{"), rest_of_braces))
+            .map(|(name, body)| outline.sections.push((name.into(), span_of(text, body))))
+            .parse(rest),
+        "alias" => terminated(separated_pair(identifier, symbol(","), identifier), symbol(";"))
+            .map(|(alias, original)| outline.aliases.push((alias.into(), original.into())))
+            .parse(rest),
+        "pragma" => (rest_of_statement, symbol(";")).map(drop).parse(rest),
+        "entry" | "func" => {
+            let (rest, mut found) = function(text, rest, directive == "entry")?;
+            found.span.start = offset_in(text, input);
+            outline.functions.push(found);
+            Ok((rest, ()))
+        }
+        _ => variables(text, input).map(|(rest, found)| (rest, outline.variables.extend(found))),
+    }
+}
+
+fn span_of(text: &str, part: &str) -> Span {
+    offset_in(text, part)..offset_in(text, part) + part.len()
+}
+
+/// Compilers write a path's backslashes and its bytes beyond ASCII as C escapes.
+fn unescape(path: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), path.as_bytes());
+    loop {
+        let (byte, taken) = match *rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4),
+            [b'\\', escaped @ (b'\\' | b'"'), ..] => (escaped, 2),
+            [byte, ..] => (byte, 1),
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+        };
+        bytes.push(byte);
+        rest = &rest[taken..];
+    }
+}
+
+/// A directive between a function's parameters and its body.
+fn tuning(input: &str) -> Parsed<'_, (String, Vec<u64>)> {
+    match dotted(input)? {
+        (rest, "pragma") => (rest_of_statement, symbol(";")).map(|_| ("pragma".into(), vec![])).parse(rest),
+        (rest, name) => separated_list0(symbol(","), natural).map(|values| (name.into(), values)).parse(rest),
+    }
+}
+
+fn function<'a>(text: &'a str, input: &'a str, is_kernel: bool) -> Parsed<'a, Function> {
+    let parameters = || opt(enclosed("(", |input| parameter(text, input), ")")).map(Option::unwrap_or_default);
+    let attributes = opt(preceded(symbol(".attribute"), attribute_list));
+    let (rest, (_, returns, name, params, directives, is_prototype)) =
+        (attributes, parameters(), identifier, parameters(), many0(tuning), flag(";")).parse(input)?;
+    let (rest, body) =
+        if is_prototype { (rest, None) } else { preceded(symbol("{"), rest_of_braces).map(Some).parse(rest)? };
+    let (body, span) = (body.map(|body| span_of(text, body)), offset_in(text, input)..offset_in(text, rest));
+    Ok((rest, Function { name: name.into(), is_kernel, returns, params, directives, body, span }))
+}

@@ -1,0 +1,188 @@
+//! `trace.yaml` exactly as it is written, before any name in it is resolved.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{self, MapAccess, Visitor};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Dim3, Scalar};
+use crate::ptx::{Kind, Type};
+
+/// The newest format that this build reads, and the one that it writes.
+pub const VERSION: u32 = 1;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Document {
+    pub version: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub device: Option<Device>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sources: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub streamed: bool,
+    pub launches: Vec<Launch>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Device {
+    pub name: String,
+    pub sm: Option<u32>,
+    pub multiprocessors: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Launch {
+    pub module: String,
+    pub kernel: String,
+    pub grid: Dim3,
+    pub block: Dim3,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: Option<Dim3>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cooperative: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub free: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub alloc: Vec<Alloc>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before: Vec<Patch>,
+    #[serde(default)]
+    pub params: Vec<Param>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tensor_maps: Vec<TensorMap>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: Option<Vec<Patch>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stdout: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fault: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub end: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Alloc {
+    pub name: String,
+    pub size: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub address: Option<u64>,
+    #[serde(default, rename = "type", skip_serializing_if = "is_default")]
+    pub ty: Option<Type>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub buffer: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub symbol: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offset: u64,
+    pub file: String,
+}
+
+/// The opaque bytes of a `CUtensorMap`, and the arguments of `cuTensorMapEncodeTiled` that made them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TensorMap {
+    #[serde(with = "hex")]
+    pub bytes: Vec<u8>,
+    #[serde(rename = "type")]
+    pub element_type: u32,
+    pub address: u64,
+    pub dims: Vec<u64>,
+    pub strides: Vec<u64>,
+    #[serde(rename = "box")]
+    pub box_dims: Vec<u32>,
+    pub element_strides: Vec<u32>,
+    pub interleave: u32,
+    pub swizzle: u32,
+    pub l2_promotion: u32,
+    pub oob_fill: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Param {
+    Scalar(Scalar),
+    Pointer { buffer: String, offset: i64 },
+    Bytes(Vec<u8>),
+}
+
+impl Serialize for Param {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        match self {
+            Self::Scalar(scalar) => match (scalar.float(), scalar.ty.kind()) {
+                // Text cannot say which NaN it is.
+                (Some(value), _) if value.is_nan() => map.serialize_entry("bytes", &hex::encode(scalar.to_bytes()))?,
+                (Some(value), _) => map.serialize_entry(&scalar.ty, &value)?,
+                (_, Kind::Signed) => map.serialize_entry(&scalar.ty, &(scalar.ty.extend(scalar.bits) as i64))?,
+                _ => map.serialize_entry(&scalar.ty, &scalar.bits)?,
+            },
+            Self::Pointer { buffer, offset } => {
+                map.serialize_entry("ptr", buffer)?;
+                if *offset != 0 {
+                    map.serialize_entry("offset", offset)?;
+                }
+            }
+            Self::Bytes(bytes) => map.serialize_entry("bytes", &hex::encode(bytes))?,
+        }
+        map.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for Param {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(ParamVisitor)
+    }
+}
+
+struct ParamVisitor;
+
+impl<'de> Visitor<'de> for ParamVisitor {
+    type Value = Param;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a param such as {s32: 7}, {ptr: x, offset: 16} or {bytes: \"0a1b\"}")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Param, M::Error> {
+        let (mut values, mut given_offset) = (Vec::new(), None);
+        while let Some(key) = map.next_key::<String>()? {
+            match key.as_str() {
+                "offset" => given_offset = Some(map.next_value()?),
+                "ptr" => values.push(Param::Pointer { buffer: map.next_value()?, offset: 0 }),
+                "bytes" => values.push(Param::Bytes(hex::decode(map.next_value::<String>()?).map_err(de::Error::custom)?)),
+                _ => values.push(Param::Scalar(scalar(&key, &mut map)?)),
+            }
+        }
+        match (values.pop(), values.is_empty(), given_offset) {
+            (Some(Param::Pointer { buffer, .. }), true, Some(offset)) => Ok(Param::Pointer { buffer, offset }),
+            (Some(param), true, None) => Ok(param),
+            _ => Err(de::Error::invalid_value(de::Unexpected::Map, &self)),
+        }
+    }
+}
+
+fn scalar<'de, M: MapAccess<'de>>(key: &str, map: &mut M) -> Result<Scalar, M::Error> {
+    let unknown = || de::Error::custom(format!("unknown kind of param `{key}`; expected a type, `ptr` or `bytes`"));
+    let ty = Type::from_name(key).filter(|ty| (8..=64).contains(&ty.bits())).ok_or_else(unknown)?;
+    if ty.kind() == Kind::Float {
+        return Scalar::from_float(ty, map.next_value()?).ok_or_else(unknown);
+    }
+    let value: i128 = map.next_value()?;
+    Scalar::from_integer(ty, value).ok_or_else(|| de::Error::custom(format!("{value} does not fit in {ty}")))
+}

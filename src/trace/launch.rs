@@ -1,0 +1,117 @@
+//! One launch, with its names resolved.
+
+use std::ops::Range;
+
+use super::{BufferId, DataFile, Dim3, ModuleId, Scalar, Trace, TraceError, document, suggestion};
+use crate::ptx::{Function, Kind, Module, Variable};
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub number: usize,
+    pub module: ModuleId,
+    pub kernel: String,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub cluster: Option<Dim3>,
+    /// Bytes of dynamic shared memory.
+    pub shared: u32,
+    pub cooperative: bool,
+    pub free: Vec<BufferId>,
+    pub alloc: Vec<BufferId>,
+    pub before: Vec<Patch>,
+    pub params: Vec<Param>,
+    pub tensor_maps: Vec<document::TensorMap>,
+    /// Everything that the launch changed on the recording device, if that is known.
+    pub after: Option<Vec<Patch>>,
+    pub stdout: Option<String>,
+    /// The driver's name for the error, if the launch failed on the recording device.
+    pub fault: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Buffer(BufferId),
+    /// A `.global` or `.const` variable of the launch's module.
+    Symbol(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Patch {
+    pub target: Target,
+    pub offset: u64,
+    pub file: DataFile,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Param {
+    Scalar(Scalar),
+    Pointer { buffer: BufferId, offset: i64 },
+    Bytes(Vec<u8>),
+}
+
+/// CUDA's limit on all of a kernel's params together.
+const MAX_PARAM_BYTES: u64 = 32_764;
+
+impl Launch {
+    pub fn error(&self, cause: impl std::fmt::Display) -> TraceError {
+        TraceError::launch(self.number, cause)
+    }
+
+    pub fn kernel_in<'m>(&self, module: &'m Module) -> Result<&'m Function, TraceError> {
+        module.kernel(&self.kernel).ok_or_else(|| {
+            let hint = suggestion(&self.kernel, module.kernels().map(|kernel| kernel.name.as_str()));
+            self.error(format!("{} has no kernel `{}`{hint}", module.name(), self.kernel))
+        })
+    }
+
+    /// Where each of a kernel's params lies in parameter space.
+    pub fn param_ranges(kernel: &Function) -> impl Iterator<Item = Range<u64>> {
+        kernel.params.iter().scan(0u64, |end, param| {
+            let start = end.next_multiple_of(param.align());
+            *end = start + param.size().min(u32::MAX.into());
+            Some(start..*end)
+        })
+    }
+
+    /// The contents of parameter space, checked against the kernel's declarations.
+    pub fn param_bytes(&self, trace: &Trace, kernel: &Function) -> Result<Vec<u8>, TraceError> {
+        if self.params.len() != kernel.params.len() {
+            let (given, taken) = (self.params.len(), kernel.params.len());
+            return Err(self.error(format!("it gives {given} params, but `{}` takes {taken}", kernel.name)));
+        }
+        let mut bytes = Vec::new();
+        for (index, range) in Self::param_ranges(kernel).enumerate() {
+            let declared = &kernel.params[index];
+            let value = self.params[index].encode(trace, declared).and_then(|value| {
+                (range.end <= MAX_PARAM_BYTES).then_some(value).ok_or(format!("ends past byte {MAX_PARAM_BYTES}"))
+            });
+            let value = value.map_err(|cause| self.error(format!("param {index} (`{}`) {cause}", declared.name)))?;
+            bytes.resize(range.start as usize, 0);
+            bytes.extend(value);
+        }
+        Ok(bytes)
+    }
+}
+
+impl Param {
+    fn encode(&self, trace: &Trace, declared: &Variable) -> Result<Vec<u8>, String> {
+        let bytes = match self {
+            Self::Scalar(scalar) if declared.ty.kind() == Kind::Float && scalar.ty.kind() == Kind::Signed => {
+                return Err(format!("is {}, but the trace gives {}", declared.ty, scalar.ty));
+            }
+            Self::Scalar(scalar) => scalar.to_bytes(),
+            Self::Bytes(bytes) => bytes.clone(),
+            Self::Pointer { buffer, offset } => {
+                let address = trace.buffer(*buffer).address.wrapping_add_signed(*offset);
+                match u32::try_from(address) {
+                    Ok(short) if declared.size() == 4 => short.to_le_bytes().to_vec(),
+                    _ => address.to_le_bytes().to_vec(),
+                }
+            }
+        };
+        if bytes.len() as u64 != declared.size() {
+            return Err(format!("has {} bytes, but the trace gives {}", declared.size(), bytes.len()));
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,98 @@
+//! The trace directory: recorded launches, their buffers, and what the host and the device wrote to them.
+
+mod compare;
+pub mod document;
+mod error;
+mod files;
+mod launch;
+mod load;
+mod shape;
+mod value;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+pub use compare::Difference;
+pub use error::{TraceError, suggestion};
+pub use files::{DataFile, Files};
+pub use launch::{Launch, Param, Patch, Target};
+pub use load::check_cluster;
+pub use shape::Dim3;
+pub use value::{Scalar, little_endian};
+
+use crate::ptx::{Module, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BufferId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ModuleId(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub name: String,
+    pub size: u64,
+    /// The recorded address, or the one that the loader chose.
+    pub address: u64,
+    pub ty: Option<Type>,
+    /// The launches during which it exists.
+    pub lifetime: Range<usize>,
+}
+
+#[derive(Debug)]
+struct LazyModule {
+    file: DataFile,
+    parsed: OnceLock<Result<Arc<Module>, TraceError>>,
+}
+
+/// A checked trace. Modules and data are read only when they are first needed.
+#[derive(Debug)]
+pub struct Trace {
+    pub device: Option<document::Device>,
+    pub launches: Vec<Launch>,
+    pub buffers: Vec<Buffer>,
+    /// What the user should know about the trace, such as that it was cut off.
+    pub notes: Vec<String>,
+    files: Arc<Files>,
+    modules: Vec<LazyModule>,
+    sources: BTreeMap<String, String>,
+}
+
+impl Trace {
+    pub fn directory(&self) -> &Path {
+        self.files.directory()
+    }
+
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.buffers[id.0]
+    }
+
+    pub fn launch(&self, number: usize) -> Result<&Launch, TraceError> {
+        self.launches.get(number).ok_or(TraceError::NoSuchLaunch { number, count: self.launches.len() })
+    }
+
+    pub fn module_name(&self, id: ModuleId) -> &str {
+        self.modules[id.0].file.name()
+    }
+
+    pub fn module(&self, id: ModuleId) -> Result<Arc<Module>, TraceError> {
+        let LazyModule { file, parsed } = &self.modules[id.0];
+        parsed.get_or_init(|| Ok(Arc::new(Module::parse(file.name(), file.text()?)?))).clone()
+    }
+
+    /// The text of the source that a `.file` names: the trace's copy, or else the file itself if it is on this machine.
+    pub fn source(&self, path: &str) -> Result<String, TraceError> {
+        if let Some(copy) = self.sources.get(path) {
+            return self.files.file(copy).text();
+        }
+        let original = self.directory().join(path);
+        let bytes = original.is_file().then(|| std::fs::read(original).ok()).flatten();
+        let missing = || TraceError::file(path, "the trace has no copy of this source, and it is not on this machine");
+        bytes.map(files::text_of).ok_or_else(missing)
+    }
+}
+
+#[cfg(test)]
+mod tests;
