@@ -2,6 +2,14 @@
 //!
 //! Each module imports only from those listed before it.
 
-pub mod numeric;
 pub mod ptx;
+
+pub mod numeric;
+
 pub mod trace;
+
+pub mod machine;
+
+pub mod replay;
+
+pub mod cli;

@@ -7,6 +7,7 @@ pub mod double;
 pub mod float;
 pub mod format;
 pub mod half;
+pub mod integer;
 pub mod sfu;
 pub mod single;
 pub mod tensor;

@@ -3,9 +3,8 @@
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::{cut, opt, peek};
-use nom::multi::{fold_many0, many0, separated_list0, separated_list1};
+use nom::multi::{many0, separated_list0, separated_list1};
 use nom::sequence::{delimited, preceded, terminated};
-use smallvec::SmallVec;
 
 use super::constant::{expression, integer_expression, natural};
 use super::declaration::variables;
@@ -50,9 +49,9 @@ fn statement<'a>(text: &'a str, input: &'a str, list: &mut Vec<Statement<'a>>) -
 /// What follows `name:`.
 fn labelled<'a>(input: &'a str, name: &'a str) -> Parsed<'a, Statement<'a>> {
     match dotted(input) {
-        Ok((rest, "branchtargets" | "calltargets")) => {
-            cut(separated_list1(symbol(","), identifier)).map(|targets| Statement::Targets { name, targets }).parse(rest)
-        }
+        Ok((rest, "branchtargets" | "calltargets")) => cut(separated_list1(symbol(","), identifier))
+            .map(|targets| Statement::Targets { name, targets })
+            .parse(rest),
         // A prototype is a list of call targets that names none. The callee's own signature is checked at the call.
         Ok((rest, "callprototype")) => Ok((rest_of_statement(rest)?.0, Statement::Targets { name, targets: vec![] })),
         _ => Ok((input, Statement::Label(name))),
@@ -77,11 +76,7 @@ fn loc(input: &str) -> Parsed<'_, Loc<'_>> {
 fn instruction<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Instruction<'a>> {
     let (rest, guard) = opt(preceded(symbol("@"), cut(scalar))).parse(input)?;
     let Ok((rest, opcode)) = identifier(rest) else { return refused(rest, "an instruction") };
-    let (rest, modifiers) = fold_many0(dotted, SmallVec::new, |mut list, modifier| {
-        list.push(modifier);
-        list
-    })
-    .parse(rest)?;
+    let (rest, modifiers) = many0(dotted).parse(rest)?;
     // Only in a call does `(` open a list, not an expression.
     let item = |input: &'a str| match skip_blanks(input).as_bytes().first() {
         Some(b'(') if opcode == "call" => enclosed("(", scalar, ")").map(Operand::List).parse(input),
@@ -138,7 +133,9 @@ fn named(input: &str) -> Parsed<'_, Operand<'_>> {
             .map(|index| Operand::Element { name, index })
             .parse(&rest[1..]),
         _ => opt(displacement)
-            .map(|offset| offset.map_or(Operand::Name { name, suffix: None }, |offset| Operand::Displaced { name, offset }))
+            .map(|offset| {
+                offset.map_or(Operand::Name { name, suffix: None }, |offset| Operand::Displaced { name, offset })
+            })
             .parse(rest),
     }
 }

@@ -21,6 +21,8 @@ pub struct Initial<'a> {
 pub struct AddressOf<'a> {
     pub name: &'a str,
     pub offset: i64,
+    /// Whether it is written `generic(name)`; otherwise it is an address in the variable's own space.
+    pub is_generic: bool,
     /// The bits to keep: `0xff00(name)` takes the second byte of an address.
     pub mask: u64,
 }
@@ -34,9 +36,14 @@ enum Value<'a> {
 const MAX_NESTING: usize = 16;
 
 fn address(input: &str) -> Parsed<'_, AddressOf<'_>> {
-    let name = alt((delimited(symbol("generic("), identifier, symbol(")")), identifier));
+    let name = alt((
+        delimited(symbol("generic("), identifier, symbol(")")).map(|name| (name, true)),
+        identifier.map(|name| (name, false)),
+    ));
     let offset = opt(preceded(peek(alt((symbol("+"), symbol("-")))), integer_expression));
-    (name, offset).map(|(name, offset)| AddressOf { name, offset: offset.unwrap_or(0), mask: u64::MAX }).parse(input)
+    (name, offset)
+        .map(|((name, is_generic), offset)| AddressOf { name, is_generic, offset: offset.unwrap_or(0), mask: u64::MAX })
+        .parse(input)
 }
 
 fn masked(input: &str) -> Parsed<'_, Value<'_>> {

@@ -48,7 +48,9 @@ fn item<'a>(text: &'a str, input: &'a str, outline: &mut Outline) -> Parsed<'a, 
     match directive {
         "version" => {
             let number = nom::character::complete::u32;
-            separated_pair(number, symbol("."), number).map(|found| outline.version = Some(found)).parse(skip_blanks(rest))
+            separated_pair(number, symbol("."), number)
+                .map(|found| outline.version = Some(found))
+                .parse(skip_blanks(rest))
         }
         "target" => separated_list1(symbol(","), identifier).map(|names| outline.target = names[0].into()).parse(rest),
         "address_size" => match natural(rest)? {

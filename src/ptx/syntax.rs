@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::{Space, Type};
 
 /// A range of bytes in the module's text.
@@ -69,7 +67,10 @@ pub enum Statement<'a> {
     Declare(Variable),
     Loc(Loc<'a>),
     /// `name: .branchtargets ...` or `name: .calltargets ...`
-    Targets { name: &'a str, targets: Vec<&'a str> },
+    Targets {
+        name: &'a str,
+        targets: Vec<&'a str>,
+    },
     OpenScope,
     CloseScope,
 }
@@ -81,7 +82,7 @@ pub struct Instruction<'a> {
     pub guard: Option<Operand<'a>>,
     pub opcode: &'a str,
     /// Without their dots, in order.
-    pub modifiers: SmallVec<[&'a str; 4]>,
+    pub modifiers: Vec<&'a str>,
     pub operands: Vec<Operand<'a>>,
 }
 
@@ -123,11 +124,20 @@ impl Constant {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operand<'a> {
     /// A register, variable, label or function. `suffix` is the `x` of `%tid.x` or the `b0` of `%r1.b0`.
-    Name { name: &'a str, suffix: Option<&'a str> },
+    Name {
+        name: &'a str,
+        suffix: Option<&'a str>,
+    },
     /// `name+8`
-    Displaced { name: &'a str, offset: i64 },
+    Displaced {
+        name: &'a str,
+        offset: i64,
+    },
     /// `name[2]`
-    Element { name: &'a str, index: i64 },
+    Element {
+        name: &'a str,
+        index: i64,
+    },
     Constant(Constant),
     /// `_`
     Sink,
@@ -142,7 +152,11 @@ pub enum Operand<'a> {
     /// The `(a, b)` of a call.
     List(Vec<Operand<'a>>),
     /// `[base+offset]`; `rest` is what follows a comma, such as the coordinates of a tensor.
-    Address { base: Option<&'a str>, offset: i64, rest: Vec<Operand<'a>> },
+    Address {
+        base: Option<&'a str>,
+        offset: i64,
+        rest: Vec<Operand<'a>>,
+    },
 }
 
 impl<'a> Operand<'a> {

@@ -56,7 +56,7 @@ fn initialisers_give_bytes_and_addresses() {
     let module = module(".global .u16 a[] = {1, 2, 3};\n.global .u8 p[2] = {0xFF00(generic(a) + 4), 7};");
     let [a, p] = module.variables() else { panic!() };
     assert_eq!((a.size(), module.initial(a).unwrap().bytes), (6, vec![1, 0, 2, 0, 3, 0]));
-    let address = AddressOf { name: "a", offset: 4, mask: 0xff00 };
+    let address = AddressOf { name: "a", offset: 4, is_generic: true, mask: 0xff00 };
     assert_eq!(module.initial(p).unwrap(), Initial { bytes: vec![0, 7], addresses: vec![(0, address)] });
 }
 

@@ -165,7 +165,9 @@ impl<'de> Visitor<'de> for ParamVisitor {
             match key.as_str() {
                 "offset" => given_offset = Some(map.next_value()?),
                 "ptr" => values.push(Param::Pointer { buffer: map.next_value()?, offset: 0 }),
-                "bytes" => values.push(Param::Bytes(hex::decode(map.next_value::<String>()?).map_err(de::Error::custom)?)),
+                "bytes" => {
+                    values.push(Param::Bytes(hex::decode(map.next_value::<String>()?).map_err(de::Error::custom)?))
+                }
                 _ => values.push(Param::Scalar(scalar(&key, &mut map)?)),
             }
         }

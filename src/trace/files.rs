@@ -75,14 +75,25 @@ impl DataFile {
         Ok(if self.is_compressed() { Box::new(zstd::Decoder::new(stored)?) } else { stored })
     }
 
-    /// The file itself and its length, if its bytes on disk are its contents, so that it can be mapped.
-    pub fn plain(&self) -> Option<(File, u64)> {
-        if self.is_compressed() || self.files.made.contains_key(&*self.name) {
-            return None;
+    /// The file itself, if its bytes on disk are its contents, so that it can be mapped.
+    pub fn plain(&self) -> Option<File> {
+        let is_plain = !self.is_compressed() && !self.files.made.contains_key(&*self.name);
+        is_plain.then(|| self.files.open(&self.name).ok()).flatten()
+    }
+
+    /// How many bytes it holds, if that is known without reading it all. Of several zstd frames, it counts the first.
+    pub fn size(&self) -> Option<u64> {
+        if !self.is_compressed() {
+            return Some(self.plain()?.metadata().ok()?.len());
         }
-        let file = self.files.open(&self.name).ok()?;
-        let length = file.metadata().ok()?.len();
-        Some((file, length))
+        let mut header = Vec::new();
+        self.files.open(&self.name).ok()?.take(32).read_to_end(&mut header).ok()?;
+        zstd::zstd_safe::get_frame_content_size(&header).ok()?
+    }
+
+    /// Fails if the file cannot be opened.
+    pub fn check(&self) -> Result<(), TraceError> {
+        self.reader().map(drop).map_err(|cause| self.error(cause))
     }
 
     /// Reads the whole file into the start of `room`, and returns its length. It is an error if it does not fit.

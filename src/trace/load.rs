@@ -42,7 +42,8 @@ impl Trace {
     /// Checks a document whose files are in `files`.
     pub fn new(document: Document, files: Arc<Files>) -> Result<Self, TraceError> {
         let (launches, buffers, notes, modules) = Default::default();
-        let trace = Self { device: document.device, sources: document.sources, files, launches, buffers, notes, modules };
+        let trace =
+            Self { device: document.device, sources: document.sources, files, launches, buffers, notes, modules };
         let (names, module_ids, live) = Default::default();
         let mut loader = Loader { trace, names, module_ids, live, next_address: None, count: document.launches.len() };
         for (number, mut launch) in document.launches.into_iter().enumerate() {
@@ -139,7 +140,8 @@ impl Loader {
 
     fn find(&self, name: &str, number: usize) -> Result<BufferId, String> {
         let known = self.names.keys().map(String::as_str);
-        let &id = self.names.get(name).ok_or_else(|| format!("there is no buffer `{name}`{}", suggestion(name, known)))?;
+        let &id =
+            self.names.get(name).ok_or_else(|| format!("there is no buffer `{name}`{}", suggestion(name, known)))?;
         match self.trace.buffer(id).lifetime.end {
             end if end <= number => Err(format!("buffer `{name}` was freed before launch {end}")),
             _ => Ok(id),

@@ -7,6 +7,7 @@ mod files;
 mod launch;
 mod load;
 mod shape;
+mod text;
 mod value;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ pub use files::{DataFile, Files};
 pub use launch::{Launch, Param, Patch, Target};
 pub use load::check_cluster;
 pub use shape::Dim3;
+pub use text::{brief_name, printable};
 pub use value::{Scalar, little_endian};
 
 use crate::ptx::{Module, Type};

@@ -1,0 +1,86 @@
+//! `wys info`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Exit, Result, console};
+use crate::ptx::demangle;
+use crate::trace::{Buffer, Launch, Trace};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A trace directory, or its trace.yaml
+    trace: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result {
+    let trace = super::open(&args.trace)?;
+    if args.json {
+        let launches: Vec<_> = trace.launches.iter().map(|launch| launch_json(&trace, launch)).collect();
+        let buffers: Vec<_> = trace.buffers.iter().map(buffer_json).collect();
+        console::json(&json!({"device": trace.device, "launches": launches, "buffers": buffers}))?;
+        return Ok(Exit::Fine);
+    }
+    if let Some(device) = &trace.device {
+        console::say(format_args!("recorded on {}\n", device.name))?;
+    }
+    let header = ["launch", "grid", "block", "shared", "result", "module", "kernel"].map(String::from);
+    console::table(
+        &[header].into_iter().chain(trace.launches.iter().map(|launch| launch_row(&trace, launch))).collect::<Vec<_>>(),
+    )?;
+    console::say("")?;
+    let header = ["buffer", "bytes", "type", "address", "launches"].map(String::from);
+    console::table(&[header].into_iter().chain(trace.buffers.iter().map(buffer_row)).collect::<Vec<_>>())?;
+    Ok(Exit::Fine)
+}
+
+fn launch_row(trace: &Trace, launch: &Launch) -> [String; 7] {
+    let result = launch.fault.as_deref().unwrap_or(if launch.after.is_some() { "recorded" } else { "unknown" });
+    let Launch { number, grid, block, shared, .. } = launch;
+    let module = trace.module_name(launch.module).into();
+    [
+        number.to_string(),
+        grid.to_string(),
+        block.to_string(),
+        shared.to_string(),
+        result.into(),
+        module,
+        demangle(&launch.kernel),
+    ]
+}
+
+fn buffer_row(buffer: &Buffer) -> [String; 5] {
+    let ty = buffer.ty.map_or("-", |ty| ty.name()).into();
+    let launches = format!("{}..{}", buffer.lifetime.start, buffer.lifetime.end.saturating_sub(1));
+    [buffer.name.clone(), buffer.size.to_string(), ty, format!("{:#x}", buffer.address), launches]
+}
+
+fn launch_json(trace: &Trace, launch: &Launch) -> serde_json::Value {
+    json!({
+        "launch": launch.number,
+        "module": trace.module_name(launch.module),
+        "kernel": launch.kernel,
+        "name": demangle(&launch.kernel),
+        "grid": launch.grid,
+        "block": launch.block,
+        "cluster": launch.cluster,
+        "shared": launch.shared,
+        "recorded": launch.after.is_some(),
+        "fault": launch.fault,
+    })
+}
+
+fn buffer_json(buffer: &Buffer) -> serde_json::Value {
+    json!({
+        "name": buffer.name,
+        "size": buffer.size,
+        "type": buffer.ty,
+        "address": buffer.address,
+        "first_launch": buffer.lifetime.start,
+        "last_launch": buffer.lifetime.end.saturating_sub(1),
+    })
+}

@@ -1,0 +1,71 @@
+//! The `wys` command.
+
+mod console;
+mod info;
+mod run;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::{Parser, Subcommand};
+
+use crate::trace::Trace;
+
+/// Runs and debugs recorded CUDA kernel launches, with or without a GPU.
+///
+/// Exit status: 0 fine; 1 the kernel is at fault; 2 wys could not do the job.
+#[derive(Parser)]
+#[command(name = "wys", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run launches, and compare their results with the recorded ones
+    Run(run::Args),
+    /// List a trace's launches and buffers
+    Info(info::Args),
+}
+
+/// The exit status. The worst of several is their maximum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Fine = 0,
+    KernelAtFault = 1,
+    CouldNot = 2,
+}
+
+type Result<T = Exit> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+pub fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Run(args) => run::run(&args),
+        Command::Info(args) => info::run(&args),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        // Whoever closed the pipe has read all that they want.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {
+            console::warn(format_args!("wys: {error}"));
+        }
+        Exit::CouldNot
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn open(path: &Path) -> Result<Arc<Trace>> {
+    let trace = Trace::open(path)?;
+    trace.notes.iter().for_each(|note| console::warn(format_args!("note: {note}")));
+    Ok(Arc::new(trace))
+}
+
+/// A flag that Ctrl-C sets. A second Ctrl-C, while it is still set, ends the process.
+fn interrupt_flag() -> Result<Arc<AtomicBool>> {
+    let flag = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, flag.clone())?;
+    signal_hook::flag::register(signal_hook::consts::SIGINT, flag.clone())?;
+    Ok(flag)
+}

@@ -1,0 +1,186 @@
+//! `wys run`
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Exit, Result, console};
+use crate::replay::{Backend, Ending, Mismatch, Outcome, Replay, write_results};
+use crate::trace::{Launch, brief_name};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A trace directory, or its trace.yaml
+    trace: PathBuf,
+    /// The launches to run: N, A..B (both included), A.. or ..B
+    #[arg(long, value_name = "A..B", value_parser = parse_range)]
+    launches: Option<RangeInclusive<usize>>,
+    /// What runs the kernels
+    #[arg(long, value_enum, default_value_t)]
+    backend: BackendName,
+    /// Threads for the interpreter [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Write every buffer after launch N to DIR/N/
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Go on after a launch that fails or differs
+    #[arg(long)]
+    keep_going: bool,
+    /// Start each launch from the computed result of the one before, not from the recorded one
+    #[arg(long)]
+    chain: bool,
+    /// Round every `mul`, where the driver would fuse it with an `add`
+    #[arg(long)]
+    no_fuse: bool,
+    /// Stop after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<Duration>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum BackendName {
+    /// The interpreter
+    #[default]
+    Cpu,
+}
+
+pub(super) fn parse_range(text: &str) -> Result<RangeInclusive<usize>> {
+    let bound = |text: &str, open| if text.is_empty() { Ok(open) } else { text.parse() };
+    let range = match text.split_once("..") {
+        Some((first, last)) => bound(first, 0)?..=bound(last, usize::MAX)?,
+        None => text.parse()?..=text.parse()?,
+    };
+    if range.is_empty() { Err("the first launch comes after the last".into()) } else { Ok(range) }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+pub fn run(args: &Args) -> Result {
+    let (trace, interrupt) = (super::open(&args.trace)?, super::interrupt_flag()?);
+    let (first, last) = match args.launches.clone().map(RangeInclusive::into_inner) {
+        Some((first, last)) if last != usize::MAX => (first, trace.launch(last)?.number),
+        range => (range.map_or(0, |(first, _)| first), trace.launches.len().saturating_sub(1)),
+    };
+    if let Some(timeout) = args.timeout {
+        let interrupt = interrupt.clone();
+        std::thread::spawn(move || {
+            std::thread::sleep(timeout);
+            interrupt.store(true, Relaxed);
+        });
+    }
+    let jobs = args.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let backend = match args.backend {
+        BackendName::Cpu => Backend::interpreter(!args.no_fuse, jobs),
+    };
+    let mut replay = Replay::new(&trace, first, backend, args.chain, &interrupt)?;
+    let (mut worst, mut reports) = (Exit::Fine, Vec::new());
+    for launch in &trace.launches[first..=last] {
+        let exit = match replay.run_next(&interrupt) {
+            Ok(outcome) => {
+                if let (Some(out), Ending::Finished) = (&args.out, &outcome.ran.ending) {
+                    write_results(&replay.memory, launch, out)?;
+                }
+                if args.json {
+                    reports.push(to_json(launch, &outcome))
+                } else {
+                    print(launch, &outcome)?
+                }
+                judge(launch, &outcome)
+            }
+            Err(error) => {
+                console::warn(format_args!("wys: {error}"));
+                reports.push(json!({"launch": launch.number, "result": "error", "error": error.to_string()}));
+                Exit::CouldNot
+            }
+        };
+        worst = worst.max(exit);
+        if exit != Exit::Fine && !args.keep_going {
+            break;
+        }
+        if interrupt.load(Relaxed) && launch.number < last {
+            console::warn(format_args!("wys: stopped before launch {}", launch.number + 1));
+            worst = Exit::CouldNot;
+            break;
+        }
+    }
+    if args.json {
+        console::json(&json!({"launches": reports}))?;
+    }
+    Ok(worst)
+}
+
+fn has_real_mismatch(outcome: &Outcome) -> bool {
+    outcome.mismatches.iter().flatten().any(|mismatch| mismatch.excuse.is_none())
+}
+
+fn judge(launch: &Launch, outcome: &Outcome) -> Exit {
+    match &outcome.ran.ending {
+        Ending::Failed(failure) if failure.is_kernel_bug => Exit::KernelAtFault,
+        Ending::Failed(_) | Ending::Interrupted(_) => Exit::CouldNot,
+        Ending::Finished if has_real_mismatch(outcome) || launch.fault.is_some() => Exit::KernelAtFault,
+        Ending::Finished => Exit::Fine,
+    }
+}
+
+fn print(launch: &Launch, outcome: &Outcome) -> Result<()> {
+    if !outcome.ran.output.is_empty() {
+        console::say(outcome.ran.output.strip_suffix('\n').unwrap_or(&outcome.ran.output))?;
+    }
+    let summary = match (&outcome.ran.ending, &outcome.mismatches, &launch.fault) {
+        (Ending::Failed(failure), ..) => failure.report.clone(),
+        (Ending::Interrupted(Some(place)), ..) => format!("stopped at {place}"),
+        (Ending::Interrupted(None), ..) => "stopped".into(),
+        (_, _, Some(fault)) => format!("finished here, but failed with {fault} when it was recorded"),
+        (_, None, _) => "finished; no result is recorded to compare with".into(),
+        (_, Some(_), _) if has_real_mismatch(outcome) => "differs from the recording".into(),
+        (_, Some(mismatches), _) if mismatches.is_empty() => "matches the recording".into(),
+        _ => "matches the recording where it must".into(),
+    };
+    console::say(format_args!("launch {} ({}): {summary}", launch.number, brief_name(&launch.kernel)))?;
+    for mismatch in outcome.mismatches.iter().flatten() {
+        console::say(format_args!("  {}: {mismatch}", if mismatch.excuse.is_some() { "note" } else { "mismatch" }))?;
+    }
+    Ok(())
+}
+
+fn to_json(launch: &Launch, outcome: &Outcome) -> serde_json::Value {
+    let (result, fault) = match (&outcome.ran.ending, &outcome.mismatches) {
+        (Ending::Failed(failure), _) => ("fault", Some(failure)),
+        (Ending::Interrupted(_), _) => ("interrupted", None),
+        _ if judge(launch, outcome) != Exit::Fine => ("mismatch", None),
+        (_, Some(_)) => ("match", None),
+        (_, None) => ("finished", None),
+    };
+    let mismatch = |mismatch: &Mismatch| {
+        let difference = &mismatch.difference;
+        json!({
+            "buffer": mismatch.name,
+            "type": difference.got.ty,
+            "element": difference.first,
+            "got": difference.got.to_string(),
+            "expected": difference.expected.to_string(),
+            "differing": difference.count,
+            "elements": difference.elements,
+            "excuse": mismatch.excuse,
+        })
+    };
+    json!({
+        "launch": launch.number,
+        "kernel": launch.kernel,
+        "result": result,
+        "fault": fault,
+        "recorded_fault": launch.fault,
+        "mismatches": outcome.mismatches.iter().flatten().map(mismatch).collect::<Vec<_>>(),
+        "instructions": outcome.ran.instructions,
+        "stdout": outcome.ran.output,
+    })
+}

@@ -1,0 +1,123 @@
+//! The barriers of a block and of a cluster.
+
+use super::registers::{LANES, Mask};
+
+pub const BARRIERS: usize = 16;
+
+/// A set of the warps of one block.
+type Warps = u32;
+
+/// What the threads at a barrier said, for `bar.red`.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub struct Tally {
+    pub threads: u32,
+    pub ayes: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, Hash)]
+struct NamedBarrier {
+    arrived: Warps,
+    waiting: Warps,
+    /// A warp counts for 32 threads, however many it has.
+    count: u32,
+    expected: Option<u32>,
+    tally: Tally,
+}
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct BlockBarriers {
+    barriers: [NamedBarrier; BARRIERS],
+    /// The barriers at which someone has arrived.
+    in_use: u32,
+    live: Warps,
+    /// Warps whose barrier has opened but that have not run since, and what it gave them.
+    released: Warps,
+    tallies: [Tally; 32],
+}
+
+impl BlockBarriers {
+    pub fn start(&mut self, warps: u32) {
+        if self.in_use != 0 {
+            *self = Self::default();
+        }
+        self.live = Warps::MAX >> (Warps::BITS - warps);
+    }
+
+    pub fn arrive(&mut self, id: usize, warp: u32, expected: Option<u32>, waits: bool, said: Tally) {
+        let barrier = &mut self.barriers[id];
+        barrier.arrived |= 1 << warp;
+        barrier.waiting |= Warps::from(waits) << warp;
+        barrier.count += LANES as u32;
+        barrier.expected = expected;
+        barrier.tally = Tally { threads: barrier.tally.threads + said.threads, ayes: barrier.tally.ayes + said.ayes };
+        self.in_use |= 1 << id;
+        self.open_if_complete(id);
+    }
+
+    /// A barrier never waits for a warp that has exited.
+    pub fn exit(&mut self, warp: u32) {
+        self.live &= !(1 << warp);
+        super::lanes_of(self.in_use).for_each(|id| self.open_if_complete(id));
+    }
+
+    fn open_if_complete(&mut self, id: usize) {
+        let barrier = &mut self.barriers[id];
+        if self.live & !barrier.arrived == 0 || barrier.expected.is_some_and(|expected| barrier.count >= expected) {
+            super::lanes_of(barrier.waiting).for_each(|warp| self.tallies[warp] = barrier.tally);
+            self.released |= barrier.waiting;
+            self.in_use &= !(1 << id);
+            *barrier = NamedBarrier::default();
+        }
+    }
+
+    pub fn is_released(&self, warp: u32) -> bool {
+        self.released & 1 << warp != 0
+    }
+
+    /// If the warp's barrier has opened, lets the warp go.
+    pub fn take_release(&mut self, warp: u32) -> Option<Tally> {
+        let tally = self.is_released(warp).then(|| self.tallies[warp as usize]);
+        self.released &= !(1 << warp);
+        tally
+    }
+}
+
+/// The lanes of a warp that have arrived at the cluster's barrier in one phase.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arrival {
+    phase: u32,
+    lanes: Mask,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ClusterBarrier {
+    phase: u32,
+    live: u32,
+    missing: u32,
+}
+
+impl ClusterBarrier {
+    pub fn new(threads: u32) -> Self {
+        Self { phase: 0, live: threads, missing: threads }
+    }
+
+    /// The lanes that have arrived and whose phase is not yet complete.
+    pub fn pending(&self, arrival: Arrival) -> Mask {
+        if arrival.phase == self.phase { arrival.lanes } else { 0 }
+    }
+
+    pub fn arrive(&mut self, arrival: &mut Arrival, lanes: Mask) {
+        let before = self.pending(*arrival);
+        *arrival = Arrival { phase: self.phase, lanes: before | lanes };
+        self.missing -= (lanes & !before).count_ones();
+        if self.missing == 0 {
+            (self.phase, self.missing) = (self.phase.wrapping_add(1), self.live);
+        }
+    }
+
+    /// A thread that exits counts as arrived, now and in every later phase.
+    pub fn exit(&mut self, arrival: &mut Arrival, lanes: Mask) {
+        self.live -= lanes.count_ones();
+        self.arrive(arrival, lanes);
+    }
+}

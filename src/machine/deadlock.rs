@@ -1,0 +1,56 @@
+//! Saying who waits for what.
+
+use std::collections::BTreeMap;
+
+use super::cluster::Cluster;
+use super::flow::Flow;
+use super::registers::first_lane;
+use super::warp::{Path, PathState};
+use super::{Cause, Fault, Launch, Position, Program};
+
+impl Path {
+    /// What the path waits for, if it does.
+    pub fn wait(&self, program: &Program) -> Option<&'static str> {
+        match (self.state, &program.controls[self.pc as usize].flow) {
+            (PathState::Ready | PathState::Yielded, _) => None,
+            (PathState::Gathering, Flow::Barrier(_)) => Some("at a barrier for the rest of their warp"),
+            (PathState::Gathering, _) => Some("for other lanes of their mask"),
+            (PathState::AtBarrier, _) => Some("at a barrier for other warps"),
+            (PathState::Waiting, _) => Some("for the rest of their cluster"),
+        }
+    }
+}
+
+/// The fault for clusters of which no thread can go on. It is placed at the first thread that spins, or else waits.
+pub(super) fn deadlock(launch: &Launch, clusters: &[Cluster]) -> Box<Fault> {
+    const MOST_LISTED: usize = 4;
+    let program = &launch.program;
+    let paths = || {
+        clusters
+            .iter()
+            .flat_map(Cluster::warps)
+            .flat_map(|(id, warp)| warp.paths.iter().map(move |path| (id, warp, path)))
+    };
+    let mut groups = BTreeMap::<_, u64>::new();
+    for (_, _, path) in paths() {
+        *groups.entry((program.instruction(path.pc).line, path.wait(program))).or_default() +=
+            u64::from(path.lanes.count_ones());
+    }
+    let describe = |(&(line, wait), &threads): (&(u32, Option<&str>), &u64)| {
+        let (noun, ending) = if threads == 1 { ("thread", "s") } else { ("threads", "") };
+        match wait {
+            Some(wait) => format!("{threads} {noun} wait{ending} {wait} at PTX line {line}"),
+            None => format!("{threads} {noun} loop{ending} for ever at PTX line {line}"),
+        }
+    };
+    let mut parts: Vec<_> = groups.iter().take(MOST_LISTED).map(describe).collect();
+    parts.extend(
+        (groups.len() > MOST_LISTED).then(|| format!("others wait at {} more lines", groups.len() - MOST_LISTED)),
+    );
+    let first = paths().min_by_key(|(_, _, path)| path.wait(program).is_some());
+    let (id, warp, path) = first.expect("a cluster that is stuck has a thread that has not exited");
+    // A waiting thread has executed its instruction already.
+    let count = warp.paths.issued - u64::from(path.wait(program).is_some());
+    let position = Position { launch: launch.number, warp: id, count };
+    Box::new(Fault { cause: Cause::Deadlock(parts.join("; ")), position, lane: first_lane(path.lanes), pc: path.pc })
+}

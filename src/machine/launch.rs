@@ -1,0 +1,161 @@
+//! Everything about a launch that stays the same while it runs.
+
+use std::sync::Arc;
+
+use super::memory::{MAX_SHARED, RANK_SHIFT, Storage};
+use super::preset::{Preset, Scope};
+use super::registers::{LANES, Lanes, Mask, Reg, Registers, Slot, each_lane};
+use super::{Program, WarpId};
+use crate::trace::{self, Dim3, Trace, TraceError, check_cluster};
+
+pub struct Launch {
+    pub number: usize,
+    pub program: Arc<Program>,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub cluster: Dim3,
+    pub has_explicit_cluster: bool,
+    pub dynamic_shared: u32,
+    pub cooperative: bool,
+    pub multiprocessors: u32,
+    pub(super) params: Storage,
+    block_presets: Vec<(Slot, Preset)>,
+    /// The rows that differ between threads, for each warp of a block.
+    thread_presets: Vec<(Reg<u32>, Vec<Lanes<u32>>)>,
+}
+
+impl Launch {
+    pub fn new(trace: &Trace, recorded: &trace::Launch, program: Arc<Program>) -> Result<Self, TraceError> {
+        let kernel = program.kernel();
+        let required = |name| {
+            let extents: Vec<u32> = kernel.directive(name)?.iter().map(|&extent| extent as u32).collect();
+            Dim3::padded(&extents, 1).ok()
+        };
+        let cluster = recorded.cluster.or(required("reqnctapercluster"));
+        check_cluster(recorded.grid, cluster.unwrap_or(Dim3::ONE)).map_err(|cause| recorded.error(cause))?;
+        let block = recorded.block;
+        if let Some(shape) = required("reqntid").filter(|&shape| shape != block) {
+            return Err(recorded.error(format!("block {block} is impossible: the kernel has `.reqntid` {shape}")));
+        }
+        if let Some(shape) = required("maxntid").filter(|shape| shape.volume() < block.volume()) {
+            return Err(recorded.error(format!("block {block} is impossible: the kernel has `.maxntid` {shape}")));
+        }
+        let shared = u64::from(program.dynamic_shared_start) + u64::from(recorded.shared);
+        if shared > MAX_SHARED.into() {
+            return Err(
+                recorded.error(format!("a block needs {shared} bytes of shared memory, and the limit is {MAX_SHARED}"))
+            );
+        }
+        let mut launch = Self {
+            number: recorded.number,
+            grid: recorded.grid,
+            block,
+            cluster: cluster.unwrap_or(Dim3::ONE),
+            has_explicit_cluster: cluster.is_some(),
+            dynamic_shared: recorded.shared,
+            cooperative: recorded.cooperative,
+            multiprocessors: trace.device.as_ref().and_then(|device| device.multiprocessors).unwrap_or(132).max(1),
+            params: Storage::from(recorded.param_bytes(trace, kernel)?),
+            program,
+            block_presets: Vec::new(),
+            thread_presets: Vec::new(),
+        };
+        launch.block_presets = launch.presets(Scope::Block).collect();
+        let rows = |preset: Preset| {
+            let warps = (0..launch.warps_per_block()).map(|warp| WarpId { block: 0, warp });
+            warps.map(|warp| each_lane(|lane| preset.value(&launch, warp, lane) as u32)).collect()
+        };
+        launch.thread_presets =
+            launch.presets(Scope::Thread).map(|(slot, preset)| (slot.typed(), rows(preset))).collect();
+        Ok(launch)
+    }
+
+    /// The contents of parameter space.
+    pub fn params(&self) -> &[u8] {
+        self.params.bytes()
+    }
+
+    pub fn warps_per_block(&self) -> u32 {
+        self.block.volume().div_ceil(LANES as u64) as u32
+    }
+
+    /// The lanes of a warp that are threads: the last warp of a block may be short.
+    pub fn threads_of(&self, warp: u32) -> Mask {
+        let threads = (self.block.volume() - u64::from(warp) * LANES as u64).min(LANES as u64);
+        Mask::MAX >> (LANES as u64 - threads)
+    }
+
+    /// The block and the thread that a lane is.
+    pub fn coordinates(&self, warp: WarpId, lane: usize) -> (Dim3, Dim3) {
+        (self.grid.point(warp.block), self.block.point(u64::from(warp.warp) * LANES as u64 + lane as u64))
+    }
+
+    fn clusters(&self) -> Dim3 {
+        self.grid.zip(self.cluster, |blocks, each| blocks / each)
+    }
+
+    pub fn cluster_count(&self) -> u64 {
+        self.clusters().volume()
+    }
+
+    /// The number of a block's cluster, and the block's rank in it.
+    pub fn cluster_of(&self, block: u64) -> (u64, u32) {
+        if self.cluster == Dim3::ONE {
+            return (block, 0);
+        }
+        let point = self.grid.point(block);
+        let cluster = self.clusters().index(point.zip(self.cluster, |at, each| at / each));
+        let rank = self.cluster.index(point.zip(self.cluster, |at, each| at % each));
+        (cluster.unwrap_or_default(), rank.unwrap_or_default() as u32)
+    }
+
+    /// The inverse of [`Self::cluster_of`].
+    pub fn block_of(&self, cluster: u64, rank: u32) -> u64 {
+        if self.cluster == Dim3::ONE {
+            return cluster;
+        }
+        let corner = self.clusters().point(cluster).zip(self.cluster, |at, each| at * each);
+        self.grid.index(corner.zip(self.cluster.point(rank.into()), |corner, at| corner + at)).unwrap_or_default()
+    }
+
+    /// The shared address at which a block's shared memory starts.
+    pub fn shared_base(&self, block: u64) -> u32 {
+        self.cluster_of(block).1 << RANK_SHIFT
+    }
+
+    /// The distance from there to its end.
+    pub fn shared_end(&self) -> u32 {
+        match self.dynamic_shared {
+            0 => self.program.static_shared.end,
+            dynamic => self.program.dynamic_shared_start + dynamic,
+        }
+    }
+
+    fn presets(&self, scope: Scope) -> impl Iterator<Item = (Slot, Preset)> {
+        self.program.presets.iter().copied().filter(move |(_, preset)| preset.scope(self) == scope)
+    }
+
+    /// Registers for any warp of this launch. They can be used again for another.
+    pub(super) fn new_registers(&self) -> Registers {
+        let mut registers = Registers::new(self.program.allocation);
+        for (slot, preset) in self.presets(Scope::Launch) {
+            registers.fill(slot, preset.value(self, WarpId::default(), 0), Mask::MAX);
+        }
+        registers
+    }
+
+    /// The values that differ between blocks, for [`Self::prepare_registers`].
+    pub(super) fn block_values(&self, block: u64) -> impl Iterator<Item = u64> {
+        self.block_presets.iter().map(move |(_, preset)| preset.value(self, WarpId { block, warp: 0 }, 0))
+    }
+
+    #[inline(always)]
+    pub(super) fn prepare_registers(&self, registers: &mut Registers, warp: u32, block_values: &[u64]) {
+        for (&(slot, _), &value) in self.block_presets.iter().zip(block_values) {
+            registers.fill(slot, value, Mask::MAX);
+        }
+        for (reg, rows) in &self.thread_presets {
+            registers.write(*reg, &rows[warp as usize], Mask::MAX);
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Every state space, and how a warp reaches it.
+
+mod global;
+mod heap;
+mod layout;
+mod local;
+mod port;
+mod region;
+mod shared;
+mod variables;
+mod whereabouts;
+mod window;
+
+pub use global::{Memory, Undo};
+pub use heap::Heap;
+pub use layout::{AddressSpace, Layout, MAX_LOCAL, MAX_SHARED, RANK_SHIFT, RESERVED_SHARED, WORKSPACE};
+pub use local::LocalMemory;
+pub use port::{Access, AccessKind, Address, Global, Port};
+pub use region::{Region, RegionId};
+pub use shared::SharedMemory;
+pub use variables::Variables;
+pub use whereabouts::{Extent, nearest_extent, pointer_name, short_name};
+pub use window::{Pointer, Storage};

@@ -1,0 +1,486 @@
+//! A running warp's way to every state space.
+//!
+//! [`Port::load`], [`Port::store`] and [`Port::update`] test the addresses of all lanes at once against the allocation
+//! that the first one points into. What fails that test goes lane by lane, where faults are found.
+
+use std::fmt;
+
+use bytemuck::Pod;
+
+use super::layout::{AddressSpace, RANK_SHIFT};
+use super::local::LocalMemory;
+use super::shared::SharedMemory;
+use super::window::{Pointer, Window};
+use super::{Memory, Region, whereabouts};
+use crate::machine::op::Outcome;
+use crate::machine::registers::{LANES, Lanes, Mask, Registers, Slot, Width, each_lane, first_lane, lanes_of};
+use crate::machine::{BadAccess, Cause, Launch};
+
+/// A memory operand.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub space: AddressSpace,
+    pub base: Slot,
+    pub offset: u64,
+    /// Where the operand remembers the buffer that it used last.
+    pub hint: u8,
+}
+
+impl Address {
+    /// One lane's address, in the operand's own space.
+    #[inline]
+    pub fn of(&self, registers: &Registers, lane: usize) -> u64 {
+        let address = registers.get(self.base, lane).wrapping_add(self.offset);
+        if self.base.width == Width::Word { address & u64::from(u32::MAX) } else { address }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Read,
+    Write,
+    Atomic,
+}
+
+impl fmt::Display for AccessKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Atomic => "atomic operation",
+        })
+    }
+}
+
+/// What one instruction did to memory, for observers.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub kind: AccessKind,
+    /// Bytes for each lane.
+    pub size: u32,
+    pub lanes: Mask,
+    /// Generic addresses.
+    pub addresses: Lanes<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Cached<'m> {
+    window: Window<'m>,
+    /// The region, if it must keep what is overwritten.
+    journal: Option<&'m Region>,
+}
+
+/// One thread's view of global memory, and what it keeps from warp to warp.
+pub struct Global<'m> {
+    pub memory: &'m Memory,
+    cache: [Cached<'m>; 256],
+    /// Whether other threads are running blocks too.
+    is_shared: bool,
+    /// Counts the instructions that wrote to global or shared memory, which is how the scheduler sees progress.
+    pub writes: u64,
+    /// The accesses of the current instruction, if it is observed.
+    pub log: Vec<Access>,
+    pub is_logging: bool,
+    /// A bad read gives zeros, and a bad write is dropped.
+    pub is_forgiving: bool,
+    /// Atomic operations take the highest lane first.
+    pub is_reversed: bool,
+}
+
+impl<'m> Global<'m> {
+    const NOTHING: Cached<'m> = Cached { window: Window::EMPTY, journal: None };
+
+    pub fn new(memory: &'m Memory, is_shared: bool) -> Self {
+        let (writes, log, is_logging, is_forgiving, is_reversed) = Default::default();
+        Self { memory, cache: [Self::NOTHING; 256], is_shared, writes, log, is_logging, is_forgiving, is_reversed }
+    }
+
+    /// To be called when an allocation goes away.
+    pub fn forget_windows(&mut self) {
+        self.cache.fill(Self::NOTHING);
+    }
+
+    /// Reads and writes keep separate halves of the cache, since only a miss notes that a region is written.
+    #[inline(always)]
+    fn find(&mut self, address: u64, hint: u8, kind: AccessKind) -> Result<Cached<'m>, Cause> {
+        let entry = usize::from(hint & 127 | u8::from(kind != AccessKind::Read) << 7);
+        if self.cache[entry].window.contains(address) {
+            Ok(self.cache[entry])
+        } else {
+            self.look_up(address, entry, kind)
+        }
+    }
+
+    #[cold]
+    fn look_up(&mut self, address: u64, entry: usize, kind: AccessKind) -> Result<Cached<'m>, Cause> {
+        let Some((window, region)) = self.memory.window_at(address)? else { return Ok(Self::NOTHING) };
+        if kind != AccessKind::Read {
+            if region.is_constant {
+                return Err(Cause::Illegal(format!("{kind} at `{}`, which is constant", region.name)));
+            }
+            region.set_written(true);
+        }
+        self.cache[entry] = Cached { window, journal: self.memory.keeps_history.then_some(region) };
+        Ok(self.cache[entry])
+    }
+}
+
+pub struct Port<'a, 'm> {
+    pub global: &'a mut Global<'m>,
+    pub shared: &'a mut SharedMemory,
+    pub local: &'a mut LocalMemory,
+    pub launch: &'a Launch,
+    /// The block's rank in its cluster.
+    pub rank: u32,
+    /// Where the running function's stack ends.
+    pub stack_top: u32,
+}
+
+/// Where some bytes are.
+enum Place<'w> {
+    Flat(Window<'w>),
+    Local(u32),
+    /// A bad access that is being let through.
+    Nowhere,
+}
+
+impl Port<'_, '_> {
+    /// The allocation that holds `address`, by addresses of `space`; an empty window for local memory or none.
+    #[inline(always)]
+    fn window(&mut self, space: AddressSpace, address: u64, hint: u8, kind: AccessKind) -> Cached<'_> {
+        let layout = &self.launch.program.layout;
+        let (actual, distance) = match space {
+            AddressSpace::Generic => (layout.space_of(address), layout.window(layout.space_of(address))),
+            _ => (space, 0),
+        };
+        let window = match actual {
+            AddressSpace::Global => return self.global.find(address, hint, kind).unwrap_or(Global::NOTHING),
+            AddressSpace::Shared => self.shared.window(self.rank),
+            AddressSpace::Cluster => self.shared.window((address - distance) as u32 >> RANK_SHIFT),
+            AddressSpace::Param if kind == AccessKind::Read => self.launch.params.window(0),
+            _ => Window::EMPTY,
+        };
+        Cached { window: window.moved(distance), journal: None }
+    }
+
+    /// What to subtract from the operand's addresses to make them local ones, if the first is in local memory.
+    #[inline(always)]
+    fn local_window(&self, space: AddressSpace, first: u64) -> Option<u64> {
+        let layout = &self.launch.program.layout;
+        match space {
+            AddressSpace::Local => Some(0),
+            AddressSpace::Generic if layout.space_of(first) == AddressSpace::Local => Some(layout.local),
+            _ => None,
+        }
+    }
+
+    /// The local address of each active lane, if all are valid, and whether they are all the same.
+    #[inline(always)]
+    fn local_places<A: Pointer>(
+        &self,
+        at: &Address,
+        bases: &Lanes<A>,
+        active: Mask,
+        size: u64,
+    ) -> Option<(Lanes<u32>, bool)> {
+        let first = bases[first_lane(active)];
+        let start = self.local_window(at.space, first.plus(at.offset).widen())?;
+        let last = u64::from(self.stack_top).checked_sub(size)?;
+        let place = |base: A| base.plus(at.offset).widen().wrapping_sub(start);
+        let is_valid = |place: u64| place <= last && place.is_multiple_of(size);
+        if crate::machine::lanes_where(|lane| bases[lane] != first) & active == 0 {
+            return is_valid(place(first)).then(|| ([place(first) as u32; LANES], true));
+        }
+        let are_valid = lanes_of(active).all(|lane| is_valid(place(bases[lane])));
+        are_valid.then(|| (each_lane(|lane| place(bases[lane]) as u32), false))
+    }
+
+    /// Loads one naturally aligned `T` for each active lane. `bases` is the operand's base register.
+    #[inline(always)]
+    pub fn load<A: Pointer, T: Pod>(&mut self, at: &Address, bases: &Lanes<A>, active: Mask) -> Outcome<Lanes<T>> {
+        self.observe(at, bases, active, size_of::<T>(), AccessKind::Read);
+        let first = bases[first_lane(active)].plus(at.offset).widen();
+        let window = self.window(at.space, first, at.hint, AccessKind::Read).window;
+        // An inactive lane often follows the pattern too, and reading for it does no harm.
+        if let Some(values) = window.load_pattern(bases, at.offset) {
+            return Ok(values);
+        }
+        if let Some(places) = window.places(bases, at.offset, active) {
+            return Ok(places.gather(active));
+        }
+        let mut values = [T::zeroed(); LANES];
+        match self.local_places(at, bases, active, size_of::<T>() as u64) {
+            Some((places, true)) => return Ok(self.local.load_uniform(places[0])),
+            Some((places, false)) => {
+                lanes_of(active)
+                    .for_each(|lane| self.local.read(lane, places[lane], bytemuck::bytes_of_mut(&mut values[lane])));
+            }
+            None => self.load_each(at, &addresses(at, bases), active, bytemuck::cast_slice_mut(&mut values))?,
+        }
+        Ok(values)
+    }
+
+    /// Stores one naturally aligned `T` for each active lane; the highest lane wins a conflict.
+    #[inline(always)]
+    pub fn store<A: Pointer, T: Pod>(
+        &mut self,
+        at: &Address,
+        bases: &Lanes<A>,
+        values: &Lanes<T>,
+        active: Mask,
+    ) -> Outcome {
+        self.observe(at, bases, active, size_of::<T>(), AccessKind::Write);
+        let first = bases[first_lane(active)].plus(at.offset).widen();
+        let Cached { window, journal } = self.window(at.space, first, at.hint, AccessKind::Write);
+        if let Some(region) = journal {
+            save_pages(region, &addresses(at, bases), active, size_of::<T>());
+        }
+        if active == Mask::MAX && window.store_pattern(bases, at.offset, values).is_some() {
+            self.global.writes += 1;
+        } else if let Some(places) = window.places(bases, at.offset, active) {
+            lanes_of(active).for_each(|lane| places.set(lane, values[lane]));
+            self.global.writes += 1;
+        } else {
+            match self.local_places(at, bases, active, size_of::<T>() as u64) {
+                Some((places, true)) if size_of::<T>() >= 4 => self.local.store_uniform(places[0], values, active),
+                Some((places, _)) => {
+                    lanes_of(active)
+                        .for_each(|lane| self.local.write(lane, places[lane], bytemuck::bytes_of(&values[lane])));
+                }
+                None => self.store_each(at, &addresses(at, bases), active, bytemuck::cast_slice(values))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Atomically replaces each active lane's `T` by `f(lane, old)`, one lane after another. Returns the old values.
+    #[inline(always)]
+    pub fn update<A: Pointer, T: Pod + PartialEq>(
+        &mut self,
+        at: &Address,
+        bases: &Lanes<A>,
+        active: Mask,
+        f: impl Fn(usize, T) -> T,
+    ) -> Outcome<Lanes<T>> {
+        self.observe(at, bases, active, size_of::<T>(), AccessKind::Atomic);
+        let (memory, mut old) = (self.global.memory, [T::zeroed(); LANES]);
+        let _exclusive = (self.global.is_shared && at.space != AddressSpace::Shared).then(|| memory.atomics.lock());
+        let (turns, flip) = if self.global.is_reversed { (active.reverse_bits(), LANES - 1) } else { (active, 0) };
+        let in_order = || lanes_of(turns).map(|turn| (turn ^ flip) % LANES);
+        let first = bases[first_lane(active)].plus(at.offset).widen();
+        let Cached { window, journal } = self.window(at.space, first, at.hint, AccessKind::Atomic);
+        let mut changed = false;
+        if let Some(places) = window.places::<A, T>(bases, at.offset, active) {
+            if let Some(region) = journal {
+                save_pages(region, &addresses(at, bases), active, size_of::<T>());
+            }
+            for lane in in_order() {
+                old[lane] = places.get(lane);
+                let new = f(lane, old[lane]);
+                changed |= new != old[lane];
+                places.set(lane, new);
+            }
+        } else {
+            let addresses = addresses(at, bases);
+            self.check_each(at, &addresses, active, size_of::<T>(), AccessKind::Atomic)?;
+            for lane in in_order() {
+                self.read_quietly(at, lane, addresses[lane], size_of::<T>(), bytemuck::bytes_of_mut(&mut old[lane]))?;
+                let new = f(lane, old[lane]);
+                if new != old[lane] {
+                    self.write_quietly(at, lane, addresses[lane], size_of::<T>(), bytemuck::bytes_of(&new))?;
+                }
+            }
+        }
+        // A failed attempt on a lock is no progress.
+        self.global.writes += u64::from(changed);
+        Ok(old)
+    }
+
+    /// Reads any number of bytes for one lane, in the space of `at`. `address` must be a multiple of `align`.
+    pub fn read(&mut self, at: &Address, lane: usize, address: u64, align: usize, bytes: &mut [u8]) -> Outcome {
+        self.observe_one(at.space, lane, address, bytes.len(), AccessKind::Read);
+        self.read_quietly(at, lane, address, align, bytes)
+    }
+
+    /// The same for writing.
+    pub fn write(&mut self, at: &Address, lane: usize, address: u64, align: usize, bytes: &[u8]) -> Outcome {
+        self.observe_one(at.space, lane, address, bytes.len(), AccessKind::Write);
+        self.write_quietly(at, lane, address, align, bytes)
+    }
+
+    /// Atomically changes any number of bytes for one lane.
+    pub fn modify(
+        &mut self,
+        at: &Address,
+        lane: usize,
+        address: u64,
+        align: usize,
+        bytes: &mut [u8],
+        f: impl FnOnce(&mut [u8]),
+    ) -> Outcome {
+        self.observe_one(at.space, lane, address, bytes.len(), AccessKind::Atomic);
+        let memory = self.global.memory;
+        let _exclusive = (self.global.is_shared && at.space != AddressSpace::Shared).then(|| memory.atomics.lock());
+        self.locate(at, lane, address, bytes.len(), align, AccessKind::Atomic)?;
+        self.read_quietly(at, lane, address, align, bytes)?;
+        f(bytes);
+        self.write_quietly(at, lane, address, align, bytes)
+    }
+
+    fn read_quietly(&mut self, at: &Address, lane: usize, address: u64, align: usize, bytes: &mut [u8]) -> Outcome {
+        match self.locate(at, lane, address, bytes.len(), align, AccessKind::Read)? {
+            Place::Flat(window) => window.copy_to(bytes),
+            Place::Local(address) => self.local.read(lane, address, bytes),
+            Place::Nowhere => bytes.fill(0),
+        }
+        Ok(())
+    }
+
+    fn write_quietly(&mut self, at: &Address, lane: usize, address: u64, align: usize, bytes: &[u8]) -> Outcome {
+        match self.locate(at, lane, address, bytes.len(), align, AccessKind::Write)? {
+            Place::Flat(window) => {
+                window.copy_from(bytes);
+                self.global.writes += 1;
+            }
+            Place::Local(address) => self.local.write(lane, address, bytes),
+            Place::Nowhere => {}
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn load_each(&mut self, at: &Address, addresses: &Lanes<u64>, active: Mask, values: &mut [u8]) -> Outcome {
+        let size = values.len() / LANES;
+        lanes_of(active)
+            .try_for_each(|lane| self.read_quietly(at, lane, addresses[lane], size, &mut values[lane * size..][..size]))
+    }
+
+    #[inline(never)]
+    fn store_each(&mut self, at: &Address, addresses: &Lanes<u64>, active: Mask, values: &[u8]) -> Outcome {
+        let size = values.len() / LANES;
+        self.check_each(at, addresses, active, size, AccessKind::Write)?;
+        lanes_of(active)
+            .try_for_each(|lane| self.write_quietly(at, lane, addresses[lane], size, &values[lane * size..][..size]))
+    }
+
+    /// Finds a bad lane before any lane has written.
+    fn check_each(
+        &mut self,
+        at: &Address,
+        addresses: &Lanes<u64>,
+        active: Mask,
+        size: usize,
+        kind: AccessKind,
+    ) -> Outcome {
+        lanes_of(active).try_for_each(|lane| self.locate(at, lane, addresses[lane], size, size, kind).map(drop))
+    }
+
+    /// The space that an address really lies in, which is never `Generic`, and the address in it.
+    #[inline]
+    pub fn resolve(&self, space: AddressSpace, address: u64) -> (AddressSpace, u64) {
+        self.launch.resolve(self.rank, space, address)
+    }
+
+    fn locate(
+        &mut self,
+        at: &Address,
+        lane: usize,
+        address: u64,
+        size: usize,
+        align: usize,
+        kind: AccessKind,
+    ) -> Outcome<Place<'_>> {
+        let (space, address) = self.resolve(at.space, address);
+        let (launch, memory, stack_top, is_forgiving) =
+            (self.launch, self.global.memory, self.stack_top, self.global.is_forgiving);
+        let is_aligned = address.is_multiple_of(align as u64);
+        let place = match space {
+            _ if !is_aligned => None,
+            AddressSpace::Local => (address + size as u64 <= stack_top.into()).then_some(Place::Local(address as u32)),
+            AddressSpace::Global => {
+                let Cached { window, journal } =
+                    self.global.find(address, at.hint, kind).map_err(|cause| cause.in_lane(lane))?;
+                if let Some(region) = journal.filter(|_| kind != AccessKind::Read) {
+                    region.save_pages(address, size);
+                }
+                window.part(address, size).map(Place::Flat)
+            }
+            _ => self.window(space, address, at.hint, kind).window.part(address, size).map(Place::Flat),
+        };
+        place.or(is_forgiving.then_some(Place::Nowhere)).ok_or_else(|| {
+            let whereabouts = whereabouts::describe(launch, memory, space, address, stack_top);
+            let address = address.wrapping_add(launch.program.layout.window(space));
+            let was_freed = memory.region_at(address).is_none() && memory.freed_at(address).is_some()
+                || memory.heap().was_freed(address);
+            let cause = if !is_aligned {
+                Cause::Misaligned
+            } else if was_freed {
+                Cause::UseAfterFree
+            } else {
+                Cause::OutOfBounds
+            };
+            cause(BadAccess { kind, size: size as u32, address, whereabouts }).in_lane(lane)
+        })
+    }
+
+    #[inline(always)]
+    fn observe<A: Pointer>(&mut self, at: &Address, bases: &Lanes<A>, lanes: Mask, size: usize, kind: AccessKind) {
+        if self.global.is_logging {
+            self.log(at.space, addresses(at, bases), lanes, size, kind);
+        }
+    }
+
+    fn observe_one(&mut self, space: AddressSpace, lane: usize, address: u64, size: usize, kind: AccessKind) {
+        if self.global.is_logging {
+            self.log(space, [address; LANES], 1 << lane, size, kind);
+        }
+    }
+
+    #[cold]
+    fn log(&mut self, space: AddressSpace, mut addresses: Lanes<u64>, lanes: Mask, size: usize, kind: AccessKind) {
+        if !matches!(space, AddressSpace::Generic | AddressSpace::Global) {
+            addresses = each_lane(|lane| self.launch.generic(self.rank, space, addresses[lane]));
+        }
+        self.global.log.push(Access { kind, size: size as u32, lanes, addresses });
+    }
+}
+
+impl Launch {
+    /// The space that an address really lies in, and the address in it, for a block of this rank.
+    #[inline]
+    pub fn resolve(&self, rank: u32, space: AddressSpace, address: u64) -> (AddressSpace, u64) {
+        let layout = &self.program.layout;
+        match space {
+            AddressSpace::Generic => (layout.space_of(address), address - layout.window(layout.space_of(address))),
+            AddressSpace::Global => (space, address),
+            // An address without a rank means the block's own memory.
+            AddressSpace::Shared if address as u32 >> RANK_SHIFT == 0 => {
+                (space, (address as u32 | rank << RANK_SHIFT).into())
+            }
+            _ => (space, (address as u32).into()),
+        }
+    }
+
+    /// An address in `space` as a generic one, for a block of this rank.
+    #[inline]
+    pub fn generic(&self, rank: u32, space: AddressSpace, address: u64) -> u64 {
+        let (space, address) = self.resolve(rank, space, address);
+        address.wrapping_add(self.program.layout.window(space))
+    }
+}
+
+#[inline(always)]
+fn addresses<A: Pointer>(at: &Address, bases: &Lanes<A>) -> Lanes<u64> {
+    each_lane(|lane| bases[lane].plus(at.offset).widen())
+}
+
+#[inline(never)]
+fn save_pages(region: &Region, addresses: &Lanes<u64>, active: Mask, size: usize) {
+    // Usually all lanes lie in a page or two.
+    let first = addresses[first_lane(active)];
+    let span = (LANES * size) as u64;
+    if addresses.iter().all(|address| address.wrapping_sub(first) < span) {
+        return region.save_pages(first, (LANES + 1) * size);
+    }
+    lanes_of(active).for_each(|lane| region.save_pages(addresses[lane], size));
+}

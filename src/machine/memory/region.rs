@@ -1,0 +1,170 @@
+//! One buffer or module variable. Its bytes are put together from the trace when they are first needed.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::variables::Variables;
+use super::window::{Storage, Window};
+use crate::ptx::Type;
+use crate::trace::{BufferId, DataFile, ModuleId, TraceError};
+
+/// The unit in which old contents are kept for going back.
+pub const PAGE: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum RegionId {
+    Buffer(BufferId),
+    /// By its index among the module's variables.
+    Variable(ModuleId, usize),
+    Heap,
+    Workspace,
+}
+
+pub struct Region {
+    pub id: RegionId,
+    pub name: String,
+    pub address: u64,
+    pub size: u64,
+    pub ty: Option<Type>,
+    pub is_constant: bool,
+    /// The module whose initialiser gives the first contents; without one they are zeros.
+    variables: Option<Arc<Variables>>,
+    /// Patches not yet applied, oldest first.
+    patches: Vec<(u64, DataFile)>,
+    storage: OnceLock<Result<Storage, TraceError>>,
+    written: AtomicBool,
+    journal: OnceLock<Journal>,
+}
+
+/// What the pages that were written since the last checkpoint held before.
+struct Journal {
+    is_saved: Vec<AtomicBool>,
+    pages: Mutex<Vec<(usize, Box<[u8]>)>>,
+}
+
+impl Region {
+    pub(super) fn new(id: RegionId, name: &str, address: u64, size: u64, ty: Option<Type>) -> Self {
+        let (is_constant, variables, patches, storage, written, journal) = Default::default();
+        Self { id, name: name.into(), address, size, ty, is_constant, variables, patches, storage, written, journal }
+    }
+
+    pub(super) fn initialised_by(self, variables: Arc<Variables>, is_constant: bool) -> Self {
+        Self { variables: Some(variables), is_constant, ..self }
+    }
+
+    /// A copy that shares nothing with this one.
+    pub(super) fn fork(&self) -> Result<Self, TraceError> {
+        let mut copy = Self::new(self.id, &self.name, self.address, self.size, self.ty);
+        (copy.is_constant, copy.variables) = (self.is_constant, self.variables.clone());
+        match self.storage.get() {
+            Some(_) => copy.replace(self.bytes()?)?,
+            None => copy.patches = self.patches.clone(),
+        }
+        Ok(copy)
+    }
+
+    pub fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.size
+    }
+
+    pub fn bytes(&self) -> Result<&[u8], TraceError> {
+        Ok(self.storage()?.bytes())
+    }
+
+    /// The bytes, to change outside a launch. What they held is not kept for going back.
+    pub fn bytes_mut(&mut self) -> Result<&mut [u8], TraceError> {
+        self.storage()?;
+        *self.written.get_mut() = true;
+        self.storage.get_mut().expect("it was just loaded").as_mut().map(Storage::bytes_mut).map_err(|e| e.clone())
+    }
+
+    /// Gives the region new contents, without reading its old ones.
+    pub fn replace(&mut self, bytes: &[u8]) -> Result<(), TraceError> {
+        let mut storage = self.allocate()?;
+        storage.bytes_mut().copy_from_slice(bytes);
+        (self.storage, self.patches, self.written) = (Ok(storage).into(), Vec::new(), true.into());
+        Ok(())
+    }
+
+    /// Whether a kernel may have changed it since [`super::Memory::forget_writes`].
+    pub fn was_written(&self) -> bool {
+        self.written.load(Relaxed)
+    }
+
+    pub(super) fn set_written(&self, written: bool) {
+        self.written.store(written, Relaxed);
+    }
+
+    pub(super) fn window(&self) -> Result<Window<'_>, TraceError> {
+        Ok(self.storage()?.window(self.address))
+    }
+
+    pub(super) fn patch(&mut self, offset: u64, file: &DataFile) -> Result<(), TraceError> {
+        if offset > self.size {
+            let cause = format!("it goes to offset {offset} of `{}`, which has {} bytes", self.name, self.size);
+            return Err(TraceError::file(file.name(), cause));
+        }
+        match self.storage.get_mut() {
+            Some(Ok(storage)) => drop(file.read_into(&mut storage.bytes_mut()[offset as usize..])?),
+            _ => self.patches.push((offset, file.clone())),
+        }
+        Ok(())
+    }
+
+    fn storage(&self) -> Result<&Storage, TraceError> {
+        self.storage.get_or_init(|| self.load()).as_ref().map_err(Clone::clone)
+    }
+
+    fn allocate(&self) -> Result<Storage, TraceError> {
+        let cause = |error| format!("cannot allocate its {} bytes: {error}", self.size);
+        Storage::zeroed(self.size as usize).map_err(|error| TraceError::file(&self.name, cause(error)))
+    }
+
+    fn load(&self) -> Result<Storage, TraceError> {
+        // Whatever came before the last patch that covers everything need not be read.
+        let covers = |(offset, file): &(u64, DataFile)| *offset == 0 && file.size() == Some(self.size);
+        let whole = self.patches.iter().rposition(covers);
+        let mapped = whole.filter(|_| self.size >= Storage::LARGE as u64).and_then(|at| self.patches[at].1.plain());
+        let (mut storage, rest) = match mapped.and_then(|file| Storage::copy_of(&file).ok()) {
+            Some(storage) => (storage, whole.unwrap_or(0) + 1),
+            None => (self.allocate()?, whole.unwrap_or(0)),
+        };
+        if let (None, Some(variables), RegionId::Variable(_, index)) = (whole, &self.variables, self.id) {
+            variables.initialise(index, storage.bytes_mut())?;
+        }
+        for (offset, file) in &self.patches[rest..] {
+            file.read_into(&mut storage.bytes_mut()[*offset as usize..])?;
+        }
+        Ok(storage)
+    }
+
+    /// Keeps the old contents of the pages that `len` bytes at `address` lie in, unless they are kept already.
+    #[inline]
+    pub(super) fn save_pages(&self, address: u64, len: usize) {
+        let offset = address.wrapping_sub(self.address) as usize;
+        let journal = self.journal.get_or_init(|| Journal {
+            is_saved: (0..(self.size as usize).div_ceil(PAGE)).map(|_| false.into()).collect(),
+            pages: Mutex::default(),
+        });
+        for page in offset / PAGE..=offset.saturating_add(len.max(1) - 1) / PAGE {
+            if journal.is_saved.get(page).is_some_and(|saved| !saved.load(Relaxed)) {
+                self.save_page(journal, page);
+            }
+        }
+    }
+
+    #[cold]
+    fn save_page(&self, journal: &Journal, page: usize) {
+        if let Some(old) = self.bytes().ok().and_then(|bytes| bytes.chunks(PAGE).nth(page)) {
+            journal.is_saved[page].store(true, Relaxed);
+            journal.pages.lock().expect("no thread panics").push((page, old.into()));
+        }
+    }
+
+    pub(super) fn take_saved_pages(&mut self) -> Vec<(usize, Box<[u8]>)> {
+        let Some(journal) = self.journal.get_mut() else { return Vec::new() };
+        let pages = std::mem::take(journal.pages.get_mut().expect("no thread panics"));
+        pages.iter().for_each(|&(page, _)| *journal.is_saved[page].get_mut() = false);
+        pages
+    }
+}

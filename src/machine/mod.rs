@@ -1,0 +1,45 @@
+//! The interpreter.
+//!
+//! [`lower`] turns a kernel into a [`Program`]: for each instruction an op, which is a closure that acts on all lanes of
+//! a warp at once, and a flow, which says where the lanes go next. A [`Machine`] runs a [`Launch`] of that program
+//! against [`Memory`] in one fixed order, and tells an [`Observer`] what it asks to hear. The same engine serves plain
+//! runs, the debugger and the checks.
+
+mod barrier;
+mod calls;
+mod cluster;
+mod context;
+mod deadlock;
+mod fault;
+mod flow;
+mod inspect;
+mod launch;
+mod loader;
+mod lower;
+pub mod memory;
+mod observer;
+mod op;
+mod parallel;
+mod position;
+mod preset;
+mod program;
+mod progress;
+mod registers;
+mod rendezvous;
+mod schedule;
+mod turn;
+mod warp;
+
+pub use fault::{BadAccess, Cause, Fault, Trap};
+pub use inspect::{StackFrame, WarpStatus};
+pub use launch::Launch;
+pub use loader::Loader;
+pub use memory::Memory;
+pub use observer::{Marks, Observer, Step, WarpView};
+pub use parallel::{Run, SLICE, run_to_end};
+pub use position::{Position, WarpId};
+pub use preset::Preset;
+pub use program::{Function, Instruction, Options, Pc, Program, Register, RegisterId, SourceLine, Variable};
+pub use registers::{LANES, Lanes, Mask, Registers, Slot, Width, first_lane, lanes_of, lanes_where};
+pub use schedule::{Machine, Order, Status};
+pub use warp::{Path, PathState, Warp};

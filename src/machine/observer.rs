@@ -1,0 +1,106 @@
+//! Watching a run. An observer is a type parameter, so a plain run pays nothing for it, and an observed run goes at full
+//! speed between the instructions that the observer asks for.
+
+use std::ops::ControlFlow;
+
+use super::memory::{Access, AddressSpace, LocalMemory, Memory, SharedMemory};
+use super::program::Pc;
+use super::registers::{Mask, Registers};
+use super::{Launch, Position, Program, WarpId};
+
+/// What can be seen from one warp.
+#[derive(Clone, Copy)]
+pub struct WarpView<'a> {
+    pub launch: &'a Launch,
+    pub id: WarpId,
+    pub registers: &'a Registers,
+    pub local: &'a LocalMemory,
+    pub shared: &'a SharedMemory,
+    pub memory: &'a Memory,
+}
+
+impl WarpView<'_> {
+    /// Reads at a generic address as a lane would, but with no effect on anything. `None` if it is out of bounds.
+    pub fn peek(&self, lane: usize, address: u64, bytes: &mut [u8]) -> Option<()> {
+        let rest = match self.launch.resolve(0, AddressSpace::Generic, address) {
+            (AddressSpace::Local, offset) => {
+                let fits = offset + bytes.len() as u64 <= self.local.size().into();
+                return fits.then(|| self.local.read(lane, offset as u32, bytes));
+            }
+            (AddressSpace::Cluster, offset) => self.shared.from(offset as u32)?,
+            (AddressSpace::Param, offset) => self.launch.params().get(offset as usize..)?,
+            _ => {
+                let region = self.memory.region_at(address)?;
+                &region.bytes().ok()?[(address - region.address) as usize..]
+            }
+        };
+        bytes.copy_from_slice(rest.get(..bytes.len())?);
+        Some(())
+    }
+}
+
+/// One instruction, as one path of a warp executes it.
+pub struct Step<'a> {
+    pub warp: WarpView<'a>,
+    pub pc: Pc,
+    /// The lanes at the instruction.
+    pub lanes: Mask,
+    /// Those of them whose guard holds.
+    pub active: Mask,
+    /// How many calls deep they are.
+    pub depth: u32,
+    /// How many instructions all warps, and this warp, executed before it.
+    pub clock: u64,
+    pub count: u64,
+}
+
+impl Step<'_> {
+    pub fn position(&self) -> Position {
+        Position { launch: self.warp.launch.number, warp: self.warp.id, count: self.count }
+    }
+}
+
+pub trait Observer {
+    /// The first instruction from `pc` on that the observer wants to hear of in this warp; `Pc::MAX` for none.
+    fn next_of_interest(&self, warp: WarpId, pc: Pc) -> Pc;
+
+    /// `Break` stops the machine here. When it runs again, this is called again.
+    fn before(&mut self, _step: &Step) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// Called once the instruction has had its effect, which for lanes that wait for others is later than `before`.
+    /// `Break` stops the machine before the next instruction of any warp.
+    fn after(&mut self, _step: &Step, _accesses: &[Access]) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+}
+
+/// Observes nothing.
+impl Observer for () {
+    #[inline(always)]
+    fn next_of_interest(&self, _: WarpId, _: Pc) -> Pc {
+        Pc::MAX
+    }
+}
+
+/// A set of instructions, in the form that [`Observer::next_of_interest`] needs.
+#[derive(Clone, Debug, Default)]
+pub struct Marks {
+    next: Vec<Pc>,
+}
+
+impl Marks {
+    pub fn new(program: &Program, is_marked: impl Fn(Pc) -> bool) -> Self {
+        let mut next = vec![Pc::MAX; program.instructions.len() + 1];
+        for pc in (0..program.instructions.len()).rev() {
+            next[pc] = if is_marked(pc as Pc) { pc as Pc } else { next[pc + 1] };
+        }
+        Self { next }
+    }
+
+    #[inline]
+    pub fn next(&self, pc: Pc) -> Pc {
+        self.next.get(pc as usize).copied().unwrap_or(Pc::MAX)
+    }
+}

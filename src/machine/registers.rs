@@ -1,0 +1,350 @@
+//! A warp's registers: rows of 32 lanes, and predicates as bit masks.
+//!
+//! A register narrower than 32 bits takes a whole word, whose upper bits mean nothing.
+
+use std::marker::PhantomData;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::ptx::Type;
+
+pub const LANES: usize = 32;
+
+/// One value for each lane of a warp.
+pub type Lanes<T> = [T; LANES];
+
+/// A set of lanes.
+pub type Mask = u32;
+
+/// The lanes of a mask, lowest first.
+#[inline(always)]
+pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The lowest lane of a mask that is not empty.
+#[inline(always)]
+pub fn first_lane(mask: Mask) -> usize {
+    mask.trailing_zeros() as usize % LANES
+}
+
+/// `f` of each lane. Unlike `array::from_fn`, it is sure to be inlined, and so to use the caller's vector unit.
+#[inline(always)]
+pub fn each_lane<T: Pod>(f: impl Fn(usize) -> T) -> Lanes<T> {
+    let mut values = [T::zeroed(); LANES];
+    for (lane, value) in values.iter_mut().enumerate() {
+        *value = f(lane);
+    }
+    values
+}
+
+/// The lanes of which `f` holds.
+#[inline(always)]
+pub fn lanes_where(f: impl Fn(usize) -> bool) -> Mask {
+    let mut mask = 0;
+    for lane in 0..LANES {
+        mask |= Mask::from(f(lane)) << lane;
+    }
+    mask
+}
+
+/// 32 bits for each lane.
+#[derive(Clone, Copy, Debug, Default, Hash, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Row(pub Lanes<u32>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    Bit,
+    Word,
+    Double,
+    /// Two [`Width::Double`] registers, the low one first.
+    Quad,
+}
+
+impl Width {
+    pub const fn of(ty: Type) -> Self {
+        match ty {
+            Type::Pred => Self::Bit,
+            _ if ty.bits() <= 32 => Self::Word,
+            _ if ty.bits() == 64 => Self::Double,
+            _ => Self::Quad,
+        }
+    }
+
+    const fn rows(self) -> u32 {
+        match self {
+            Self::Bit => 0,
+            Self::Word => 1,
+            Self::Double => 2,
+            Self::Quad => 4,
+        }
+    }
+}
+
+/// Where a register is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    index: u32,
+    pub width: Width,
+}
+
+impl Slot {
+    /// The low and high 64 bits of a [`Width::Quad`].
+    pub fn halves(self) -> [Self; 2] {
+        [0, 2].map(|row| Self { index: self.index + row, width: Width::Double })
+    }
+
+    /// This slot, to be read and written as `T`.
+    pub fn typed<T: Value>(self) -> Reg<T> {
+        assert_eq!(self.width, <T::Stored as Stored>::WIDTH, "a slot is used at its own width");
+        Reg { index: self.index, ty: PhantomData }
+    }
+}
+
+/// A [`Slot`] whose width is known at compile time.
+#[derive(Clone, Copy, Debug)]
+pub struct Reg<T> {
+    index: u32,
+    ty: PhantomData<fn() -> T>,
+}
+
+impl<T: Value> Reg<T> {
+    pub fn slot(self) -> Slot {
+        Slot { index: self.index, width: <T::Stored as Stored>::WIDTH }
+    }
+}
+
+/// How many rows and predicates a program needs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allocation {
+    rows: u32,
+    predicates: u32,
+}
+
+impl Allocation {
+    pub fn add(&mut self, width: Width) -> Slot {
+        let (next, size) = if width == Width::Bit { (&mut self.predicates, 1) } else { (&mut self.rows, width.rows()) };
+        *next += size;
+        Slot { index: *next - size, width }
+    }
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Registers {
+    rows: Vec<Row>,
+    predicates: Vec<Mask>,
+}
+
+/// How all lanes of one register are kept.
+pub trait Stored: Pod {
+    const WIDTH: Width;
+    fn at(registers: &Registers, index: u32) -> &Self;
+    fn at_mut(registers: &mut Registers, index: u32) -> &mut Self;
+    /// Takes the lanes of `mask` from `new`.
+    fn blend(&mut self, new: &Self, mask: Mask);
+}
+
+impl Stored for Mask {
+    const WIDTH: Width = Width::Bit;
+
+    #[inline(always)]
+    fn at(registers: &Registers, index: u32) -> &Self {
+        &registers.predicates[index as usize]
+    }
+
+    #[inline(always)]
+    fn at_mut(registers: &mut Registers, index: u32) -> &mut Self {
+        &mut registers.predicates[index as usize]
+    }
+
+    #[inline(always)]
+    fn blend(&mut self, new: &Self, mask: Mask) {
+        *self = *self & !mask | new & mask;
+    }
+}
+
+macro_rules! stored_in_rows {
+    ($word:ty, $width:expr) => {
+        impl Stored for Lanes<$word> {
+            const WIDTH: Width = $width;
+
+            #[inline(always)]
+            fn at(registers: &Registers, index: u32) -> &Self {
+                let rows = &registers.rows[index as usize..index as usize + $width.rows() as usize];
+                &bytemuck::cast_slice(rows)[0]
+            }
+
+            #[inline(always)]
+            fn at_mut(registers: &mut Registers, index: u32) -> &mut Self {
+                let rows = &mut registers.rows[index as usize..index as usize + $width.rows() as usize];
+                &mut bytemuck::cast_slice_mut(rows)[0]
+            }
+
+            #[inline(always)]
+            fn blend(&mut self, new: &Self, mask: Mask) {
+                if mask == Mask::MAX {
+                    *self = *new;
+                } else {
+                    *self = each_lane(|lane| if <$word>::from(mask) & 1 << lane != 0 { new[lane] } else { self[lane] });
+                }
+            }
+        }
+    };
+}
+
+stored_in_rows!(u32, Width::Word);
+stored_in_rows!(u64, Width::Double);
+
+/// A Rust type that the lanes of a register can be read and written as.
+pub trait Value: Copy + Send + Sync + 'static {
+    type Stored: Stored;
+    fn get(stored: &Self::Stored, lane: usize) -> Self;
+    fn collect(f: impl Fn(usize) -> Self) -> Self::Stored;
+}
+
+impl Value for bool {
+    type Stored = Mask;
+
+    #[inline(always)]
+    fn get(stored: &Mask, lane: usize) -> Self {
+        stored & 1 << lane != 0
+    }
+
+    #[inline(always)]
+    fn collect(f: impl Fn(usize) -> Self) -> Mask {
+        lanes_where(f)
+    }
+}
+
+macro_rules! values {
+    ($($value:ty: $word:ty, $from:expr, $into:expr;)*) => {$(
+        impl Value for $value {
+            type Stored = Lanes<$word>;
+
+            #[inline(always)]
+            fn get(stored: &Self::Stored, lane: usize) -> Self {
+                $from(stored[lane])
+            }
+
+            #[inline(always)]
+            fn collect(f: impl Fn(usize) -> Self) -> Self::Stored {
+                each_lane(#[inline(always)] |lane| $into(f(lane)))
+            }
+        }
+    )*};
+}
+
+// A narrow signed value is stored sign-extended, which is what `ld` and `cvt` leave in a wider register.
+values! {
+    u8: u32, |word| word as u8, u32::from;
+    i8: u32, |word| word as i8, |value| value as u32;
+    u16: u32, |word| word as u16, u32::from;
+    i16: u32, |word| word as i16, |value| value as u32;
+    u32: u32, u32::from, u32::from;
+    i32: u32, u32::cast_signed, i32::cast_unsigned;
+    f32: u32, f32::from_bits, f32::to_bits;
+    u64: u64, u64::from, u64::from;
+    i64: u64, u64::cast_signed, i64::cast_unsigned;
+    f64: u64, f64::from_bits, f64::to_bits;
+}
+
+impl Registers {
+    pub fn new(allocation: Allocation) -> Self {
+        Self {
+            rows: vec![Row::default(); allocation.rows as usize],
+            predicates: vec![0; allocation.predicates as usize],
+        }
+    }
+
+    #[inline(always)]
+    pub fn read<T: Value>(&self, reg: Reg<T>) -> &T::Stored {
+        Stored::at(self, reg.index)
+    }
+
+    #[inline(always)]
+    pub fn write<T: Value>(&mut self, reg: Reg<T>, new: &T::Stored, mask: Mask) {
+        T::Stored::at_mut(self, reg.index).blend(new, mask);
+    }
+
+    #[inline(always)]
+    pub fn lane<T: Value>(&self, reg: Reg<T>, lane: usize) -> T {
+        T::get(self.read(reg), lane)
+    }
+
+    /// One lane of a register of any width; the low half of 128 bits.
+    #[inline]
+    pub fn get(&self, slot: Slot, lane: usize) -> u64 {
+        match slot.width {
+            Width::Bit => self.lane::<bool>(slot.typed(), lane).into(),
+            Width::Word => self.lane::<u32>(slot.typed(), lane).into(),
+            Width::Double | Width::Quad => self.lane(slot.halves()[0].typed(), lane),
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, slot: Slot, lane: usize, bits: u64) {
+        match slot.width {
+            Width::Bit => self.write::<bool>(slot.typed(), &(Mask::from(bits != 0) << lane), 1 << lane),
+            Width::Word => Lanes::<u32>::at_mut(self, slot.index)[lane] = bits as u32,
+            Width::Double | Width::Quad => Lanes::<u64>::at_mut(self, slot.index)[lane] = bits,
+        }
+    }
+
+    /// Gives the lanes of `mask` one value.
+    #[inline(always)]
+    pub fn fill(&mut self, slot: Slot, bits: u64, mask: Mask) {
+        match slot.width {
+            Width::Bit => self.write::<bool>(slot.typed(), &if bits != 0 { Mask::MAX } else { 0 }, mask),
+            Width::Word => self.write::<u32>(slot.typed(), &[bits as u32; LANES], mask),
+            Width::Double => self.write::<u64>(slot.typed(), &[bits; LANES], mask),
+            Width::Quad => {
+                let [low, high] = slot.halves();
+                self.write::<u64>(low.typed(), &[bits; LANES], mask);
+                self.write::<u64>(high.typed(), &[0; LANES], mask);
+            }
+        }
+    }
+
+    /// Appends a register to `words`, one row for each 32 bits of it, low bits first.
+    pub fn export(&self, slot: Slot, words: &mut impl Extend<Row>) {
+        match slot.width {
+            Width::Bit => words.extend([Row(each_lane(|lane| self.get(slot, lane) as u32))]),
+            Width::Word => words.extend([self.rows[slot.index as usize]]),
+            Width::Double => {
+                let values = self.read::<u64>(slot.typed());
+                words.extend([
+                    Row(each_lane(|lane| values[lane] as u32)),
+                    Row(each_lane(|lane| (values[lane] >> 32) as u32)),
+                ]);
+            }
+            Width::Quad => slot.halves().into_iter().for_each(|half| self.export(half, words)),
+        }
+    }
+
+    /// The inverse of [`Self::export`], for the lanes of `mask`. Returns the rows that are left.
+    pub fn import<'a>(&mut self, slot: Slot, words: &'a [Row], mask: Mask) -> &'a [Row] {
+        match slot.width {
+            Width::Bit => self.write::<bool>(slot.typed(), &lanes_where(|lane| words[0].0[lane] & 1 != 0), mask),
+            Width::Word => self.write::<u32>(slot.typed(), &words[0].0, mask),
+            Width::Double => {
+                let (low, high) = (&words[0].0, &words[1].0);
+                self.write::<u64>(
+                    slot.typed(),
+                    &each_lane(|lane| u64::from(high[lane]) << 32 | u64::from(low[lane])),
+                    mask,
+                );
+            }
+            Width::Quad => return slot.halves().into_iter().fold(words, |words, half| self.import(half, words, mask)),
+        }
+        &words[slot.width.rows().max(1) as usize..]
+    }
+
+    pub fn heap_size(&self) -> usize {
+        size_of_val(self.rows.as_slice()) + size_of_val(self.predicates.as_slice())
+    }
+}

@@ -1,0 +1,132 @@
+//! Running a trace's launches, on either backend, and judging the results against the recording.
+
+mod backend;
+mod results;
+mod verdict;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub use backend::{Backend, Ending, Failure, Ran};
+pub use results::write_results;
+pub use verdict::{Excuse, Mismatch};
+
+use crate::machine::Memory;
+use crate::machine::memory::RegionId;
+use crate::trace::{Trace, TraceError};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    #[error("launch {wanted} needs the result of launch {earlier}, which is not recorded and did not finish: {why}")]
+    EarlierLaunch { wanted: usize, earlier: usize, why: String },
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// Memory as launch `number` finds it. An earlier launch is run only if its result is not recorded.
+pub fn memory_before(
+    trace: &Arc<Trace>,
+    number: usize,
+    backend: &mut Backend,
+    interrupt: &AtomicBool,
+) -> Result<Memory, Error> {
+    let (wanted, mut memory) = (trace.launch(number)?, Memory::new(trace.clone()));
+    for launch in &trace.launches[..number] {
+        memory.prepare(launch)?;
+        match &launch.after {
+            Some(after) => memory.apply(launch, after)?,
+            None if launch.fault.is_some() => {}
+            None => match backend.run(&mut memory, launch.number, interrupt)?.ending {
+                Ending::Finished => {}
+                Ending::Interrupted(_) => return Err(Error::Interrupted),
+                Ending::Failed(failure) => {
+                    return Err(Error::EarlierLaunch { wanted: number, earlier: launch.number, why: failure.report });
+                }
+            },
+        }
+    }
+    memory.prepare(wanted)?;
+    Ok(memory)
+}
+
+/// What came of one launch.
+pub struct Outcome {
+    pub number: usize,
+    pub ran: Ran,
+    /// How it differs from its recorded result; `None` if there is none, or if it did not finish.
+    pub mismatches: Option<Vec<Mismatch>>,
+}
+
+/// Runs launches one after another.
+pub struct Replay {
+    pub backend: Backend,
+    /// After a launch, its result.
+    pub memory: Memory,
+    /// Memory as the recording has it, kept as long as there is a result left to compare with.
+    recorded: Option<Memory>,
+    /// Whether each launch starts from the computed result of the one before, and not from the recorded one.
+    chain: bool,
+    next: usize,
+    last_recorded: Option<usize>,
+    /// Regions in which `memory` must be brought back to the recording before the next launch; `None` before the first.
+    strayed: Option<Vec<RegionId>>,
+}
+
+impl Replay {
+    pub fn new(
+        trace: &Arc<Trace>,
+        first: usize,
+        mut backend: Backend,
+        chain: bool,
+        interrupt: &AtomicBool,
+    ) -> Result<Self, Error> {
+        let memory = memory_before(trace, first, &mut backend, interrupt)?;
+        let last_recorded = trace.launches.iter().rposition(|launch| launch.after.is_some());
+        let recorded = (last_recorded >= Some(first)).then(|| memory.fork()).transpose()?;
+        Ok(Self { backend, memory, recorded, chain, next: first, last_recorded, strayed: None })
+    }
+
+    pub fn run_next(&mut self, interrupt: &AtomicBool) -> Result<Outcome, Error> {
+        let (trace, number) = (self.memory.trace.clone(), self.next);
+        let launch = trace.launch(number)?;
+        if let Some(strayed) = self.strayed.replace(Vec::new()) {
+            if let Some(recorded) = &mut self.recorded {
+                strayed.into_iter().try_for_each(|id| self.memory.copy_region(recorded, id))?;
+                recorded.prepare(launch)?;
+            }
+            self.memory.prepare(launch)?;
+        }
+        self.recorded.take_if(|_| self.last_recorded < Some(number));
+        self.next += 1;
+        // Data is read only when it is needed, but a file that is missing should not go unnoticed.
+        launch.before.iter().try_for_each(|patch| patch.file.check())?;
+
+        self.memory.forget_writes();
+        let ran = self.backend.run(&mut self.memory, number, interrupt);
+        let mut mismatches = None;
+        if let Some(recorded) = &mut self.recorded {
+            recorded.load_module(launch.module)?;
+            self.memory.load_module(launch.module)?;
+            match &launch.after {
+                Some(after) => {
+                    recorded.apply(launch, after)?;
+                    let found = verdict::compare(&mut self.memory, recorded, launch)?;
+                    self.strayed = Some(found.iter().filter(|_| !self.chain).map(|mismatch| mismatch.region).collect());
+                    mismatches = Some(found);
+                }
+                None => {
+                    let mut written = self.memory.visible_regions(launch.module).filter(|region| region.was_written());
+                    written.try_for_each(|region| recorded.copy_region(&self.memory, region.id))?;
+                }
+            }
+        }
+        let ran = ran?;
+        mismatches.take_if(|_| ran.ending != Ending::Finished);
+        if let Some(mismatches) = mismatches.as_mut().filter(|found| !found.is_empty()) {
+            verdict::excuse(&trace, number, self.backend.options(), mismatches, interrupt);
+        }
+        Ok(Outcome { number, ran, mismatches })
+    }
+}

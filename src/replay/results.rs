@@ -1,0 +1,29 @@
+//! Writing memory out as files.
+
+use std::path::Path;
+
+use rustc_hash::FxHashSet;
+
+use crate::machine::Memory;
+use crate::trace::{Launch, TraceError};
+
+const MAX_NAME_BYTES: usize = 200;
+
+/// Writes `out/N/NAME.bin` for every live buffer and every `.global` variable of launch N's module.
+pub fn write_results(memory: &Memory, launch: &Launch, out: &Path) -> Result<(), TraceError> {
+    let directory = out.join(launch.number.to_string());
+    std::fs::create_dir_all(&directory).map_err(|error| TraceError::file(directory.display(), error))?;
+    let mut taken = FxHashSet::default();
+    for region in memory.visible_regions(launch.module).filter(|region| !region.is_constant) {
+        let end = (0..=MAX_NAME_BYTES).rfind(|&end| region.name.is_char_boundary(end)).unwrap_or(0);
+        let stem = region.name[..end].replace(['/', '\\', '\0'], "_");
+        // Two long names may be cut to the same.
+        let mut names = [format!("{stem}.bin")].into_iter().chain((2..).map(|copy| format!("{stem}~{copy}.bin")));
+        let path = directory.join(names.find(|name| taken.insert(name.clone())).unwrap_or_default());
+        let bytes = region.bytes()?;
+        // The old file may be a link, or the very file that this buffer is mapped from.
+        let _ = std::fs::remove_file(&path);
+        std::fs::write(&path, bytes).map_err(|error| TraceError::file(path.display(), error))?;
+    }
+    Ok(())
+}

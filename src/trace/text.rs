@@ -1,0 +1,28 @@
+//! Showing text that came from a trace.
+
+use std::borrow::Cow;
+
+use crate::ptx::demangle;
+
+/// The text with its control characters, apart from newlines and tabs, written as escapes.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// A function's name without its template arguments, its parameters and its return type.
+pub fn brief_name(mangled: &str) -> String {
+    let (full, mut depth) = (demangle(mangled).replace("(anonymous namespace)::", ""), 0u32);
+    let outside_brackets = |&c: &char| {
+        depth += u32::from(matches!(c, '<' | '('));
+        let is_outside = depth == 0;
+        depth = depth.saturating_sub(matches!(c, '>' | ')').into());
+        is_outside
+    };
+    let plain: String = full.chars().filter(outside_brackets).collect();
+    let name = plain.trim_end_matches(" const").rsplit(' ').next().filter(|name| !name.is_empty());
+    name.map_or(full, str::to_owned)
+}
