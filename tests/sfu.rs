@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use wys::numeric::half::{Bf16, F16};
-use wys::numeric::sfu;
+use wys::numeric::sfu::{self, Division};
 
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -32,8 +32,8 @@ fn single(f: impl Fn(f32) -> f32 + Sync + 'static) -> Model {
     checksum(move |x| f(f32::from_bits(x)).to_bits().into())
 }
 
-fn divide(f: impl Fn(f32, f32) -> f32 + Sync + 'static) -> Model {
-    single(move |x| f(f32::from_bits(scrambled(x.to_bits())), x))
+fn divide(division: Division) -> Model {
+    single(move |x| division.apply(f32::from_bits(scrambled(x.to_bits())), x))
 }
 
 fn double(f: impl Fn(f64) -> f64 + Sync + 'static) -> Model {
@@ -55,10 +55,10 @@ fn model(instruction: &str) -> Model {
         "sin.approx.f32" | "sin.approx.ftz.f32" => single(sfu::sin),
         "cos.approx.f32" | "cos.approx.ftz.f32" => single(sfu::cos),
         "tanh.approx.f32" => single(sfu::tanh),
-        "div.approx.f32" => divide(sfu::div),
-        "div.approx.ftz.f32" => divide(sfu::div_ftz),
-        "div.full.f32" => divide(sfu::div_full),
-        "div.full.ftz.f32" => divide(sfu::div_full_ftz),
+        "div.approx.f32" => divide(Division { full: false, flush: false }),
+        "div.approx.ftz.f32" => divide(Division { full: false, flush: true }),
+        "div.full.f32" => divide(Division { full: true, flush: false }),
+        "div.full.ftz.f32" => divide(Division { full: true, flush: true }),
         "rcp.approx.ftz.f64" => double(sfu::rcp_ftz_f64),
         "rsqrt.approx.ftz.f64" => double(sfu::rsqrt_ftz_f64),
         "rsqrt.approx.f64" => double(sfu::rsqrt_f64),

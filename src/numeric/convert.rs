@@ -81,7 +81,7 @@ impl FloatToFloat {
     pub fn apply(self, bits: u64) -> u64 {
         let (to, format) = (self.to, self.to.format);
         if (format, to.rounding) == (Format::TF32, Rounding::NearestAway) {
-            return self.tf32_ties_away(bits as u32).into();
+            return tf32_ties_away(bits as u32, self.finite).into();
         }
         let bounded = |result: u64| result - u64::from(self.finite && format.magnitude(result) == format.infinity());
         let result = to.limit(match self.from.unpack(bits) {
@@ -107,14 +107,15 @@ impl FloatToFloat {
             _ => to.nan(),
         }
     }
+}
 
-    /// The GPU has no such conversion: it adds and masks, which does not spare a NaN.
-    fn tf32_ties_away(self, bits: u32) -> u32 {
-        const LAST_PLACE: u32 = 1 << Format::TF32_PADDING;
-        let is_finite = |bits| f32::from_bits(bits).is_finite();
-        let rounded = if is_finite(bits) { bits + LAST_PLACE / 2 } else { bits } & !(LAST_PLACE - 1);
-        if self.finite && !is_finite(rounded) { rounded - LAST_PLACE } else { rounded }
-    }
+/// `cvt.rna.tf32.f32`. The GPU has no such conversion: it adds and masks, which does not spare a NaN.
+#[inline(always)]
+pub fn tf32_ties_away(bits: u32, saturate: bool) -> u32 {
+    const LAST_PLACE: u32 = 1 << Format::TF32_PADDING;
+    let is_finite = |bits| f32::from_bits(bits).is_finite();
+    let rounded = if is_finite(bits) { bits + LAST_PLACE / 2 } else { bits } & !(LAST_PLACE - 1);
+    if saturate && !is_finite(rounded) { rounded - LAST_PLACE } else { rounded }
 }
 
 /// `cvt.pack`: saturates `a` and `b`, and shifts first `a` and then `b` into `rest` from the right.

@@ -3,6 +3,8 @@
 //! An operand that is a NaN passes through, quieted. Where there are several, which one wins is as an H100 chose in
 //! kernels of one instruction; the driver's compiler is free to swap the operands.
 
+use super::format::Rounding;
+
 /// What an invalid operation gives.
 pub const NAN: f64 = f64::from_bits(0xfff8 << 48);
 
@@ -72,4 +74,17 @@ pub fn min(a: f64, b: f64) -> f64 {
 pub fn max(a: f64, b: f64) -> f64 {
     let greater = if (a > b) | b.is_nan() { a } else { b };
     pass_nan(if a == b { f64::from_bits(a.to_bits() & b.to_bits()) } else { greater }, [b])
+}
+
+/// `a`, rounded to a whole number.
+#[inline(always)]
+pub fn round(a: f64, rounding: Rounding) -> f64 {
+    let whole = match rounding {
+        Rounding::NearestEven => a.round_ties_even(),
+        Rounding::NearestAway => a.round(),
+        Rounding::TowardZero => a.trunc(),
+        Rounding::Down => a.floor(),
+        Rounding::Up => a.ceil(),
+    };
+    pass_nan(whole, [a])
 }

@@ -20,6 +20,16 @@ pub trait Half {
     fn narrow(value: f32) -> u32;
 
     #[inline(always)]
+    fn neg(a: u32) -> u32 {
+        select(Self::widen(a).is_nan(), NAN, (a ^ 0x8000) & 0xffff)
+    }
+
+    #[inline(always)]
+    fn max(a: u32, b: u32) -> u32 {
+        Self::narrow(single::max(Self::widen(a), Self::widen(b)))
+    }
+
+    #[inline(always)]
     fn add(a: u32, b: u32) -> u32 {
         Self::narrow(Self::widen(a) + Self::widen(b))
     }

@@ -83,6 +83,12 @@ pub fn max(a: f32, b: f32) -> f32 {
     canonical(if a == b { f32::from_bits(a.to_bits() & b.to_bits()) } else { greater })
 }
 
+/// `.NaN`: `result`, if both operands are numbers.
+#[inline(always)]
+pub fn unless_nan(a: f32, b: f32, result: f32) -> f32 {
+    if a.is_nan() | b.is_nan() { NAN } else { result }
+}
+
 /// A sum that is subnormal is also exact, so flushing it needs no second look.
 #[inline(always)]
 pub fn add_ftz(a: f32, b: f32) -> f32 {

@@ -18,13 +18,7 @@ pub type Combine = Box<dyn Fn(u64, u64, bool) -> u64 + Send + Sync>;
 
 /// What an operation other than `cas` does to an element of type `ty`.
 pub fn combine(operation: &str, ty: Type) -> Option<Combine> {
-    let format = match ty {
-        Type::F16 | Type::F16x2 => Some(Format::F16),
-        Type::Bf16 | Type::Bf16x2 => Some(Format::BF16),
-        Type::F32 => Some(Format::F32),
-        Type::F64 => Some(Format::F64),
-        _ => None,
-    };
+    let format = super::float::format_of(ty).filter(|format| matches!(format.width(), 16 | 32 | 64));
     let is_less =
         move |a, b| if ty.kind() == Kind::Signed { (ty.extend(a) as i64) < ty.extend(b) as i64 } else { a < b };
     let greatest = operation == "max";

@@ -6,10 +6,14 @@
 //!
 //! To add an instruction, write a function of a [`Decoder`] that returns its op, and list it in `opcodes.rs`.
 
+mod approx;
 mod atomic;
 mod bits;
+mod compare;
 mod control;
+mod convert;
 mod decoder;
+mod float;
 mod function;
 mod graph;
 mod integer;
@@ -22,6 +26,7 @@ mod operand;
 mod printf;
 mod sync;
 mod system;
+mod video;
 mod warp;
 
 use decoder::{Decoder, Lowered, invalid, unsupported};

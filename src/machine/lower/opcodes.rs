@@ -1,6 +1,9 @@
 //! Which function lowers which opcode.
 
-use super::{Decoder, Lowered, atomic, bits, control, integer, memory, moves, sync, system, warp};
+use super::{
+    Decoder, Lowered, approx, atomic, bits, compare, control, convert, float, integer, memory, moves, sync, system,
+    video, warp,
+};
 use crate::ptx::Kind;
 
 pub fn lower(d: &mut Decoder) -> Lowered {
@@ -17,6 +20,28 @@ pub fn lower(d: &mut Decoder) -> Lowered {
         "mul24" | "mad24" => integer::mul24(d),
         "sad" => integer::sad(d),
         "dp4a" | "dp2a" => integer::dot(d),
+
+        "div" if d.has("approx") || d.has("full") => approx::div(d),
+        "rcp" | "sqrt" if d.has("approx") => approx::function(d),
+        "rsqrt" | "ex2" | "lg2" | "sin" | "cos" | "tanh" => approx::function(d),
+        "add" | "sub" | "mul" => float::add_sub_mul(d),
+        "fma" | "mad" => float::fma(d),
+        "div" | "rcp" => float::div(d),
+        "sqrt" => float::sqrt(d),
+        "abs" | "neg" => float::abs_neg(d),
+        "min" | "max" => float::min_max(d),
+        "copysign" => float::copysign(d),
+        "testp" => float::testp(d),
+        "cvt" => convert::cvt(d),
+        "setp" => compare::setp(d),
+        "set" => compare::set(d),
+        "selp" => compare::selp(d),
+        "slct" => compare::slct(d),
+
+        "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" => video::scalar(d),
+        "vadd2" | "vsub2" | "vabsdiff2" | "vmin2" | "vmax2" | "vavrg2" | "vset2" => video::simd(d),
+        "vadd4" | "vsub4" | "vabsdiff4" | "vmin4" | "vmax4" | "vavrg4" | "vset4" => video::simd(d),
+        "vmad" => video::vmad(d),
 
         "and" | "or" | "xor" => bits::logic(d),
         "not" | "cnot" => bits::not(d),

@@ -26,15 +26,9 @@ fn if_tiny(a: f32, scale: f32) -> f32 {
     select(is_tiny(a), scale, 1.0)
 }
 
-/// What a divisor is multiplied by, so that neither it nor its reciprocal is subnormal.
-#[inline(always)]
-fn divisor_scale(b: f32) -> f32 {
-    select(b.abs() > HUGE, 0.25, if_tiny(b, LIFT))
-}
-
 #[inline(always)]
 pub fn rcp(a: f32) -> f32 {
-    single::mul(rcp_ftz(a * divisor_scale(a)), divisor_scale(a))
+    Division { full: true, flush: false }.apply(1.0, a)
 }
 
 #[inline(always)]
@@ -75,25 +69,40 @@ fn turns(radians: f32) -> f32 {
     unit::cut(f64::from(radians) * f64::from(std::f32::consts::FRAC_1_PI / 2.0))
 }
 
-#[inline(always)]
-pub fn div_ftz(a: f32, b: f32) -> f32 {
-    single::mul_ftz(a, rcp_ftz(b))
+/// `div.approx` or `div.full`: the product of a scaled dividend and the reciprocal of a divisor scaled alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Division {
+    pub full: bool,
+    pub flush: bool,
 }
 
-#[inline(always)]
-pub fn div(a: f32, b: f32) -> f32 {
-    single::mul(a * if_tiny(b, LIFT), rcp_ftz(b * if_tiny(b, LIFT)))
-}
+impl Division {
+    /// Keeps the divisor from being subnormal, and for `.full` its reciprocal too.
+    #[inline(always)]
+    fn scale(self, b: f32) -> f32 {
+        select(self.full & (b.abs() > HUGE), 0.25, select(self.flush, 1.0, if_tiny(b, LIFT)))
+    }
 
-#[inline(always)]
-pub fn div_full_ftz(a: f32, b: f32) -> f32 {
-    let scale = select(b.abs() > HUGE, 0.25, 1.0);
-    div_ftz(single::mul_ftz(a, scale), b * scale)
-}
+    #[inline(always)]
+    pub fn dividend(self, a: f32, b: f32) -> f32 {
+        select(self.flush, single::mul_ftz(a, self.scale(b)), a * self.scale(b))
+    }
 
-#[inline(always)]
-pub fn div_full(a: f32, b: f32) -> f32 {
-    single::mul(a * divisor_scale(b), rcp_ftz(b * divisor_scale(b)))
+    #[inline(always)]
+    pub fn reciprocal(self, b: f32) -> f32 {
+        rcp_ftz(b * self.scale(b))
+    }
+
+    /// The driver's compiler works out the reciprocal of a constant itself, and rounds it correctly.
+    pub fn folded_reciprocal(self, b: f32) -> f32 {
+        single::div_ftz(1.0, b * self.scale(b))
+    }
+
+    #[inline(always)]
+    pub fn apply(self, a: f32, b: f32) -> f32 {
+        let (dividend, reciprocal) = (self.dividend(a, b), self.reciprocal(b));
+        if self.flush { single::mul_ftz(dividend, reciprocal) } else { single::mul(dividend, reciprocal) }
+    }
 }
 
 pub fn rcp_ftz_f64(a: f64) -> f64 {

@@ -1,0 +1,72 @@
+//! The `.approx` and `.full` instructions.
+
+use super::float::{Form, lift};
+use super::{Decoder, Lowered};
+use crate::machine::op::Op;
+use crate::machine::registers::Slot;
+use crate::numeric::half::{Bf16, F16};
+use crate::numeric::sfu::{self, Division};
+use crate::ptx::Type;
+
+pub fn function(d: &mut Decoder) -> Lowered {
+    let form = Form::exact(d)?;
+    if !d.flag("approx") {
+        return d.unknown_form();
+    }
+    let (to, [a]) = form.slots(d)?;
+    let on_halves = |f: fn(u32) -> u32| form.general(to, [a], move |_, [a]| f(a as u32).into());
+    let on_doubles = |f: fn(f64) -> f64| form.general(to, [a], move |_, [a]| f(f64::from_bits(a)).to_bits());
+    Ok(match (d.opcode(), form.ty, form.arithmetic.flush) {
+        ("rcp", Type::F32, true) => lift!(to, |a| sfu::rcp_ftz(a)),
+        ("rcp", Type::F32, false) => lift!(to, |a| sfu::rcp(a)),
+        ("rsqrt", Type::F32, true) => lift!(to, |a| sfu::rsqrt_ftz(a)),
+        ("rsqrt", Type::F32, false) => lift!(to, |a| sfu::rsqrt(a)),
+        ("sqrt", Type::F32, true) => lift!(to, |a| sfu::sqrt_ftz(a)),
+        ("sqrt", Type::F32, false) => lift!(to, |a| sfu::sqrt(a)),
+        ("ex2", Type::F32, true) => lift!(to, |a| sfu::ex2_ftz(a)),
+        ("ex2", Type::F32, false) => lift!(to, |a| sfu::ex2(a)),
+        ("lg2", Type::F32, true) => lift!(to, |a| sfu::lg2_ftz(a)),
+        ("lg2", Type::F32, false) => lift!(to, |a| sfu::lg2(a)),
+        ("sin", Type::F32, _) => lift!(to, |a| sfu::sin(a)),
+        ("cos", Type::F32, _) => lift!(to, |a| sfu::cos(a)),
+        ("tanh", Type::F32, false) => lift!(to, |a| sfu::tanh(a)),
+        ("rcp", Type::F64, true) => on_doubles(sfu::rcp_ftz_f64),
+        ("rsqrt", Type::F64, true) => on_doubles(sfu::rsqrt_ftz_f64),
+        ("rsqrt", Type::F64, false) => on_doubles(sfu::rsqrt_f64),
+        ("ex2", Type::F16 | Type::F16x2, false) => on_halves(sfu::ex2_f16),
+        ("ex2", Type::Bf16 | Type::Bf16x2, true) => on_halves(sfu::ex2_ftz_bf16),
+        ("tanh", Type::F16 | Type::F16x2, false) => on_halves(sfu::tanh_half::<F16>),
+        ("tanh", Type::Bf16 | Type::Bf16x2, false) => on_halves(sfu::tanh_half::<Bf16>),
+        _ => return d.unknown_form(),
+    })
+}
+
+/// Takes the modifiers of a `div.approx` or `div.full`.
+pub fn division(d: &mut Decoder) -> Lowered<(Form, Division)> {
+    match (Form::exact(d)?, d.choice(&[("approx", false), ("full", true)])) {
+        (form, Some(full)) if form.ty == Type::F32 => Ok((form, Division { full, flush: form.arithmetic.flush })),
+        _ => d.unknown_form(),
+    }
+}
+
+pub fn div(d: &mut Decoder) -> Lowered {
+    let (form, division) = division(d)?;
+    let (to, [a, b]) = form.slots(d)?;
+    let factors = [(); 2].map(|()| d.scratch(to.width));
+    d.before.extend(quotient_factors(division, factors, [a, b], None));
+    Ok(form.mul(to, factors))
+}
+
+/// Fills in the two numbers whose product is `a / b`. `divisor` is `b`'s value, if the driver's compiler knows it.
+pub fn quotient_factors(
+    division: Division,
+    [dividend, reciprocal]: [Slot; 2],
+    [a, b]: [Slot; 2],
+    divisor: Option<f32>,
+) -> [Op; 2] {
+    let invert = match divisor.map(|divisor| division.folded_reciprocal(divisor)) {
+        Some(known) => Op::unary(reciprocal.typed(), b.typed(), move |_: f32| known),
+        None => lift!(reciprocal, |b| division.reciprocal(b)),
+    };
+    [lift!(dividend, |a, b| division.dividend(a, b)), invert]
+}
