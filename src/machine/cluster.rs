@@ -1,5 +1,6 @@
 //! The blocks of one cluster, while they run. Without clusters, each block is one.
 
+use super::asynchrony::Warpgroups;
 use super::barrier::{BlockBarriers, ClusterBarrier};
 use super::memory::SharedMemory;
 use super::warp::Warp;
@@ -16,6 +17,7 @@ pub(super) enum Seat {
 pub(super) struct Block {
     pub number: u64,
     pub barriers: BlockBarriers,
+    pub warpgroups: Warpgroups,
     /// The values of the presets that differ between blocks.
     pub values: Vec<u64>,
 }
@@ -53,6 +55,7 @@ impl Cluster {
         for (rank, block) in (0..).zip(&mut self.blocks) {
             block.number = launch.block_of(number, rank);
             block.barriers.start(launch.warps_per_block());
+            block.warpgroups = Warpgroups::default();
             block.values.clear();
             block.values.extend(launch.block_values(block.number));
         }

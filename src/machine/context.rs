@@ -1,5 +1,6 @@
 //! What an op can reach while it runs.
 
+use super::asynchrony::Warpgroups;
 use super::barrier::{Arrival, ClusterBarrier};
 use super::memory::Port;
 use super::registers::{Mask, Registers};
@@ -12,6 +13,7 @@ pub struct Context<'a, 'm> {
     pub warp: WarpId,
     pub state: &'a mut WarpState,
     pub cluster_barrier: &'a mut ClusterBarrier,
+    pub warpgroups: &'a mut Warpgroups,
     /// What the launch has printed.
     pub output: &'a mut String,
     /// For a collective op: every lane that takes part, including those that are at another instruction.

@@ -16,6 +16,9 @@ impl Path {
             (PathState::Gathering, Flow::Barrier(_)) => Some("at a barrier for the rest of their warp"),
             (PathState::Gathering, _) => Some("for other lanes of their mask"),
             (PathState::AtBarrier, _) => Some("at a barrier for other warps"),
+            (PathState::Waiting, _) if program.instruction(self.pc).asynchrony.is_some() => {
+                Some("for the rest of their warpgroup")
+            }
             (PathState::Waiting, _) => Some("for the rest of their cluster"),
         }
     }

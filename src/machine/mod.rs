@@ -5,6 +5,7 @@
 //! against [`Memory`] in one fixed order, and tells an [`Observer`] what it asks to hear. The same engine serves plain
 //! runs, the debugger and the checks.
 
+mod asynchrony;
 mod barrier;
 mod calls;
 mod cluster;
@@ -30,6 +31,7 @@ mod schedule;
 mod turn;
 mod warp;
 
+pub use asynchrony::{Asynchrony, BarrierUse, Queue};
 pub use fault::{BadAccess, Cause, Fault, Trap};
 pub use inspect::{StackFrame, WarpStatus};
 pub use launch::Launch;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::asynchrony::Asynchrony;
 use super::flow::Control;
 use super::memory::{Address, Layout};
 use super::op::Op;
@@ -101,6 +102,7 @@ pub struct Instruction {
     pub address: Option<Address>,
     /// Whether it may write memory.
     pub stores: bool,
+    pub asynchrony: Option<Asynchrony>,
     /// For an `add` that was fused, the `mul` whose exact product it uses.
     pub fused_with: Option<Pc>,
 }

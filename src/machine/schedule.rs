@@ -195,6 +195,7 @@ impl Machine {
             warp: WarpId { block: block.number, warp: index },
             state,
             cluster_barrier: &mut cluster.barrier,
+            warpgroups: &mut block.warpgroups,
             output: &mut self.output,
             partners: 0,
         };

@@ -82,9 +82,9 @@ class Gpu:
                 encoded = self.encode(param)
                 values.append(c.create_string_buffer(encoded))
                 entry["params"].append({"bytes": encoded.hex()})
-                fields = {key: value for key, value in asdict(param).items() if key != "base" and value is not None}
-                fields |= {"bytes": encoded.hex(), "address": self.address(param.base)}
-                entry.setdefault("im2col_maps" if param.corners else "tensor_maps", []).append(fields)
+                if not param.corners:
+                    fields = {key: value for key, value in asdict(param).items() if key not in ("base", "corners")}
+                    entry["tensor_maps"] = [fields | {"bytes": encoded.hex(), "address": self.address(param.base)}]
         function = c.c_void_p()
         self.call("cuModuleGetFunction", c.byref(function), self.module, launch.kernel.encode())
         if launch.shared:

@@ -26,6 +26,7 @@ mod operand;
 mod printf;
 mod sync;
 mod system;
+mod tensor;
 mod video;
 mod warp;
 

@@ -2,7 +2,7 @@
 
 use super::{
     Decoder, Lowered, approx, atomic, bits, compare, control, convert, float, integer, memory, moves, sync, system,
-    video, warp,
+    tensor, video, warp,
 };
 use crate::ptx::Kind;
 
@@ -54,6 +54,10 @@ pub fn lower(d: &mut Decoder) -> Lowered {
         "bfi" => bits::bfi(d),
         "bmsk" | "szext" => bits::mask(d),
         "fns" => bits::fns(d),
+
+        "st" | "red" if d.has("async") => tensor::lower(d),
+        "mma" | "wmma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" => tensor::lower(d),
+        "cp" | "mbarrier" | "tensormap" => tensor::lower(d),
 
         "mov" => moves::mov(d),
         "cvta" => moves::cvta(d),

@@ -320,7 +320,8 @@ impl Port<'_, '_> {
     ) -> Outcome {
         self.observe_one(at.space, lane, address, bytes.len(), AccessKind::Atomic);
         let memory = self.global.memory;
-        let _exclusive = (self.global.is_shared && at.space != AddressSpace::Shared).then(|| memory.atomics.lock());
+        let _exclusive = (self.global.is_shared && !matches!(at.space, AddressSpace::Shared | AddressSpace::Cluster))
+            .then(|| memory.atomics.lock());
         self.locate(at, lane, address, bytes.len(), align, AccessKind::Atomic)?;
         self.read_quietly(at, lane, address, align, bytes)?;
         f(bytes);

@@ -30,6 +30,8 @@ pub enum Misuse {
     TooManyArrivals { count: u32, pending: u32 },
     #[error("an mbarrier cannot wait for {0} bytes; the limit is {LIMIT}")]
     TooManyBytes(i64),
+    #[error("an arrival with `.noComplete` ended the mbarrier's phase")]
+    Completed,
 }
 
 impl Mbarrier {

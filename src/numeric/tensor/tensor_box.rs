@@ -35,6 +35,7 @@ pub enum InvalidCopy {
 }
 
 /// One copy's box.
+#[derive(Clone)]
 pub struct TensorBox<'a> {
     map: &'a TensorMap,
     /// The coordinates of the next run.

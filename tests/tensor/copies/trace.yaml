@@ -1,0 +1,84 @@
+version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90, multiprocessors: 132}
+launches:
+  - {module: kernels.ptx, kernel: barrier_walk_0, grid: [1], block: [1], params: [{ptr: out, offset: 0}], alloc: [{name: in, size: 31232, address: 140595384277504, type: u32}, {name: out, size: 95488, address: 140595384308736, type: u32}], before: [{buffer: in, file: in.bin.zst}]}
+  - {module: kernels.ptx, kernel: barrier_walk_1, grid: [1], block: [1], params: [{ptr: out, offset: 512}]}
+  - {module: kernels.ptx, kernel: barrier_walk_2, grid: [1], block: [3], params: [{ptr: out, offset: 1024}]}
+  - {module: kernels.ptx, kernel: cp_async_0, grid: [1], block: [32], params: [{ptr: out, offset: 2304}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: cp_async_1, grid: [1], block: [32], params: [{ptr: out, offset: 2816}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: cp_async_2, grid: [1], block: [32], params: [{ptr: out, offset: 3328}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: cp_async_3, grid: [1], block: [32], params: [{ptr: out, offset: 3840}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: cp_async_4, grid: [1], block: [32], params: [{ptr: out, offset: 4352}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: cp_async_5, grid: [1], block: [32], params: [{ptr: out, offset: 4864}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: cp_async_6, grid: [1], block: [32], params: [{ptr: out, offset: 5376}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: cp_async_7, grid: [1], block: [32], params: [{ptr: out, offset: 5888}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: bulk_to_own, grid: [2], block: [32], params: [{ptr: out, offset: 6400}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: bulk_to_other, grid: [2], block: [32], params: [{ptr: out, offset: 7936}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: bulk_between, grid: [2], block: [32], params: [{ptr: out, offset: 9472}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: bulk_multicast, grid: [2], block: [32], params: [{ptr: out, offset: 11008}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: remote_complete, grid: [2], block: [32], params: [{ptr: out, offset: 12544}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_add_u32, grid: [2], block: [32], params: [{ptr: out, offset: 14080}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_add_u32, grid: [2], block: [32], params: [{ptr: out, offset: 15616}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_add_s32, grid: [2], block: [32], params: [{ptr: out, offset: 17152}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_add_s32, grid: [2], block: [32], params: [{ptr: out, offset: 18688}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_add_u64, grid: [2], block: [32], params: [{ptr: out, offset: 20224}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_add_u64, grid: [2], block: [32], params: [{ptr: out, offset: 21760}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_min_u32, grid: [2], block: [32], params: [{ptr: out, offset: 23296}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_min_u32, grid: [2], block: [32], params: [{ptr: out, offset: 24832}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_min_s32, grid: [2], block: [32], params: [{ptr: out, offset: 26368}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_min_s32, grid: [2], block: [32], params: [{ptr: out, offset: 27904}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_max_u32, grid: [2], block: [32], params: [{ptr: out, offset: 29440}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_max_u32, grid: [2], block: [32], params: [{ptr: out, offset: 30976}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_max_s32, grid: [2], block: [32], params: [{ptr: out, offset: 32512}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_max_s32, grid: [2], block: [32], params: [{ptr: out, offset: 34048}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_inc_u32, grid: [2], block: [32], params: [{ptr: out, offset: 35584}, {ptr: in, offset: 4096}]}
+  - {module: kernels.ptx, kernel: red_async_inc_u32, grid: [2], block: [32], params: [{ptr: out, offset: 37120}, {ptr: in, offset: 4096}]}
+  - {module: kernels.ptx, kernel: reduce_between_dec_u32, grid: [2], block: [32], params: [{ptr: out, offset: 38656}, {ptr: in, offset: 4096}]}
+  - {module: kernels.ptx, kernel: red_async_dec_u32, grid: [2], block: [32], params: [{ptr: out, offset: 40192}, {ptr: in, offset: 4096}]}
+  - {module: kernels.ptx, kernel: reduce_between_and_b32, grid: [2], block: [32], params: [{ptr: out, offset: 41728}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_and_b32, grid: [2], block: [32], params: [{ptr: out, offset: 43264}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_or_b32, grid: [2], block: [32], params: [{ptr: out, offset: 44800}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_or_b32, grid: [2], block: [32], params: [{ptr: out, offset: 46336}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: reduce_between_xor_b32, grid: [2], block: [32], params: [{ptr: out, offset: 47872}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: red_async_xor_b32, grid: [2], block: [32], params: [{ptr: out, offset: 49408}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: st_async_b32, grid: [2], block: [32], params: [{ptr: out, offset: 50944}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: st_async_f64, grid: [2], block: [32], params: [{ptr: out, offset: 52480}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: st_async_v2_f32, grid: [2], block: [32], params: [{ptr: out, offset: 54016}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: st_async_v4_u32, grid: [2], block: [32], params: [{ptr: out, offset: 55552}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: st_async_v2_s64, grid: [2], block: [32], params: [{ptr: out, offset: 57088}, {ptr: in, offset: 0}]}
+  - {module: kernels.ptx, kernel: bulk_out_, grid: [1], block: [32], params: [{ptr: out, offset: 58624}, {ptr: in, offset: 8224}, {ptr: in, offset: 8208}]}
+  - {module: kernels.ptx, kernel: bulk_out_min_u32, grid: [1], block: [32], params: [{ptr: out, offset: 59648}, {ptr: in, offset: 8224}, {ptr: in, offset: 8336}]}
+  - {module: kernels.ptx, kernel: bulk_out_min_s32, grid: [1], block: [32], params: [{ptr: out, offset: 60672}, {ptr: in, offset: 10704}, {ptr: in, offset: 10496}]}
+  - {module: kernels.ptx, kernel: bulk_out_min_u64, grid: [1], block: [32], params: [{ptr: out, offset: 61696}, {ptr: in, offset: 8256}, {ptr: in, offset: 8416}]}
+  - {module: kernels.ptx, kernel: bulk_out_min_s64, grid: [1], block: [32], params: [{ptr: out, offset: 62720}, {ptr: in, offset: 8384}, {ptr: in, offset: 8416}]}
+  - {module: kernels.ptx, kernel: bulk_out_min_f16, grid: [1], block: [32], params: [{ptr: out, offset: 63744}, {ptr: in, offset: 12976}, {ptr: in, offset: 12960}]}
+  - {module: kernels.ptx, kernel: bulk_out_min_f16, grid: [1], block: [32], params: [{ptr: out, offset: 64768}, {ptr: in, offset: 15232}, {ptr: in, offset: 15312}]}
+  - {module: kernels.ptx, kernel: bulk_out_min_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 65792}, {ptr: in, offset: 17504}, {ptr: in, offset: 17616}]}
+  - {module: kernels.ptx, kernel: bulk_out_min_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 66816}, {ptr: in, offset: 19776}, {ptr: in, offset: 19888}]}
+  - {module: kernels.ptx, kernel: bulk_out_max_u32, grid: [1], block: [32], params: [{ptr: out, offset: 67840}, {ptr: in, offset: 8416}, {ptr: in, offset: 8416}]}
+  - {module: kernels.ptx, kernel: bulk_out_max_s32, grid: [1], block: [32], params: [{ptr: out, offset: 68864}, {ptr: in, offset: 10672}, {ptr: in, offset: 10736}]}
+  - {module: kernels.ptx, kernel: bulk_out_max_u64, grid: [1], block: [32], params: [{ptr: out, offset: 69888}, {ptr: in, offset: 8256}, {ptr: in, offset: 8352}]}
+  - {module: kernels.ptx, kernel: bulk_out_max_s64, grid: [1], block: [32], params: [{ptr: out, offset: 70912}, {ptr: in, offset: 8368}, {ptr: in, offset: 8416}]}
+  - {module: kernels.ptx, kernel: bulk_out_max_f16, grid: [1], block: [32], params: [{ptr: out, offset: 71936}, {ptr: in, offset: 12880}, {ptr: in, offset: 13024}]}
+  - {module: kernels.ptx, kernel: bulk_out_max_f16, grid: [1], block: [32], params: [{ptr: out, offset: 72960}, {ptr: in, offset: 15344}, {ptr: in, offset: 15216}]}
+  - {module: kernels.ptx, kernel: bulk_out_max_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 73984}, {ptr: in, offset: 17408}, {ptr: in, offset: 17424}]}
+  - {module: kernels.ptx, kernel: bulk_out_max_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 75008}, {ptr: in, offset: 19920}, {ptr: in, offset: 19712}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_u32, grid: [1], block: [32], params: [{ptr: out, offset: 76032}, {ptr: in, offset: 8256}, {ptr: in, offset: 8432}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_s32, grid: [1], block: [32], params: [{ptr: out, offset: 77056}, {ptr: in, offset: 10608}, {ptr: in, offset: 10672}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_u64, grid: [1], block: [32], params: [{ptr: out, offset: 78080}, {ptr: in, offset: 8416}, {ptr: in, offset: 8192}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_f32, grid: [1], block: [32], params: [{ptr: out, offset: 79104}, {ptr: in, offset: 22192}, {ptr: in, offset: 22192}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_f32, grid: [1], block: [32], params: [{ptr: out, offset: 80128}, {ptr: in, offset: 24544}, {ptr: in, offset: 24368}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_f64, grid: [1], block: [32], params: [{ptr: out, offset: 81152}, {ptr: in, offset: 26736}, {ptr: in, offset: 26752}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_f64, grid: [1], block: [32], params: [{ptr: out, offset: 82176}, {ptr: in, offset: 29024}, {ptr: in, offset: 28928}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_noftz_f16, grid: [1], block: [32], params: [{ptr: out, offset: 83200}, {ptr: in, offset: 12816}, {ptr: in, offset: 12816}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_noftz_f16, grid: [1], block: [32], params: [{ptr: out, offset: 84224}, {ptr: in, offset: 15184}, {ptr: in, offset: 15120}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_noftz_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 85248}, {ptr: in, offset: 17600}, {ptr: in, offset: 17648}]}
+  - {module: kernels.ptx, kernel: bulk_out_add_noftz_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 86272}, {ptr: in, offset: 19872}, {ptr: in, offset: 19760}]}
+  - {module: kernels.ptx, kernel: bulk_out_inc_u32, grid: [1], block: [32], params: [{ptr: out, offset: 87296}, {ptr: in, offset: 10736}, {ptr: in, offset: 10576}]}
+  - {module: kernels.ptx, kernel: bulk_out_dec_u32, grid: [1], block: [32], params: [{ptr: out, offset: 88320}, {ptr: in, offset: 10592}, {ptr: in, offset: 10720}]}
+  - {module: kernels.ptx, kernel: bulk_out_and_b32, grid: [1], block: [32], params: [{ptr: out, offset: 89344}, {ptr: in, offset: 8320}, {ptr: in, offset: 8416}]}
+  - {module: kernels.ptx, kernel: bulk_out_and_b64, grid: [1], block: [32], params: [{ptr: out, offset: 90368}, {ptr: in, offset: 8336}, {ptr: in, offset: 8320}]}
+  - {module: kernels.ptx, kernel: bulk_out_or_b32, grid: [1], block: [32], params: [{ptr: out, offset: 91392}, {ptr: in, offset: 8288}, {ptr: in, offset: 8304}]}
+  - {module: kernels.ptx, kernel: bulk_out_or_b64, grid: [1], block: [32], params: [{ptr: out, offset: 92416}, {ptr: in, offset: 8272}, {ptr: in, offset: 8384}]}
+  - {module: kernels.ptx, kernel: bulk_out_xor_b32, grid: [1], block: [32], params: [{ptr: out, offset: 93440}, {ptr: in, offset: 8336}, {ptr: in, offset: 8352}]}
+  - {module: kernels.ptx, kernel: bulk_out_xor_b64, grid: [1], block: [32], params: [{ptr: out, offset: 94464}, {ptr: in, offset: 8208}, {ptr: in, offset: 8256}], after: [{buffer: out, file: out.bin.zst}]}

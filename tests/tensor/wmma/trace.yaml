@@ -1,0 +1,212 @@
+version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90, multiprocessors: 132}
+launches:
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m16n16k16_shared_cta_f16, grid: [1], block: [32], params: [{ptr: out, offset: 0}, {ptr: in, offset: 0}, {u32: 32}], alloc: [{name: in, size: 50176, address: 140595383523328, type: u32}, {name: out, size: 237056, address: 140595383573504, type: u32}], before: [{buffer: in, file: in.bin.zst}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m16n16k16_shared_cta_f16, grid: [1], block: [32], params: [{ptr: out, offset: 1024}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m16n16k16_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 2048}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m16n16k16_shared_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 2560}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m16n16k16_shared_s8, grid: [1], block: [32], params: [{ptr: out, offset: 3072}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m16n16k16_s8, grid: [1], block: [32], params: [{ptr: out, offset: 3328}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m16n16k16_u8, grid: [1], block: [32], params: [{ptr: out, offset: 3584}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m16n16k16_shared_cta_u8, grid: [1], block: [32], params: [{ptr: out, offset: 3840}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m16n16k16_global_f16, grid: [1], block: [32], params: [{ptr: out, offset: 4096}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m16n16k16_shared_cta_f16, grid: [1], block: [32], params: [{ptr: out, offset: 5120}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m16n16k16_global_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 6144}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m16n16k16_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 6656}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m16n16k16_shared_s8, grid: [1], block: [32], params: [{ptr: out, offset: 7168}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m16n16k16_s8, grid: [1], block: [32], params: [{ptr: out, offset: 7424}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m16n16k16_global_u8, grid: [1], block: [32], params: [{ptr: out, offset: 7680}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m16n16k16_global_u8, grid: [1], block: [32], params: [{ptr: out, offset: 7936}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m16n16k16_shared_cta_f16, grid: [1], block: [32], params: [{ptr: out, offset: 8192}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m16n16k16_shared_f16, grid: [1], block: [32], params: [{ptr: out, offset: 8704}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m16n16k16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 9216}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m16n16k16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 10240}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m16n16k16_shared_s32, grid: [1], block: [32], params: [{ptr: out, offset: 11264}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m16n16k16_global_s32, grid: [1], block: [32], params: [{ptr: out, offset: 12288}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m16n16k16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 13312}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m16n16k16_shared_f16, grid: [1], block: [32], params: [{ptr: out, offset: 17408}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m16n16k16_shared_f32, grid: [1], block: [32], params: [{ptr: out, offset: 21504}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m16n16k16_shared_cta_f32, grid: [1], block: [32], params: [{ptr: out, offset: 25600}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m16n16k16_shared_cta_s32, grid: [1], block: [32], params: [{ptr: out, offset: 29696}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m16n16k16_s32, grid: [1], block: [32], params: [{ptr: out, offset: 33792}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 37888}, {ptr: in, offset: 4096}, {ptr: in, offset: 4112}, {ptr: in, offset: 4112}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m16n16k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 38400}, {ptr: in, offset: 4304}, {ptr: in, offset: 4240}, {ptr: in, offset: 4320}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m16n16k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 38912}, {ptr: in, offset: 4256}, {ptr: in, offset: 4096}, {ptr: in, offset: 4288}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m16n16k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 39424}, {ptr: in, offset: 4144}, {ptr: in, offset: 4304}, {ptr: in, offset: 4224}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 39936}, {ptr: in, offset: 4112}, {ptr: in, offset: 4256}, {ptr: in, offset: 6448}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 40448}, {ptr: in, offset: 8944}, {ptr: in, offset: 8768}, {ptr: in, offset: 11248}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 40960}, {ptr: in, offset: 13376}, {ptr: in, offset: 13392}, {ptr: in, offset: 15776}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 41472}, {ptr: in, offset: 18064}, {ptr: in, offset: 17968}, {ptr: in, offset: 20288}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 41984}, {ptr: in, offset: 22736}, {ptr: in, offset: 22656}, {ptr: in, offset: 24992}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 42496}, {ptr: in, offset: 27152}, {ptr: in, offset: 27248}, {ptr: in, offset: 29472}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f32_f16, grid: [1], block: [32], params: [{ptr: out, offset: 43008}, {ptr: in, offset: 4176}, {ptr: in, offset: 4096}, {ptr: in, offset: 4288}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f32_f16, grid: [1], block: [32], params: [{ptr: out, offset: 44032}, {ptr: in, offset: 8784}, {ptr: in, offset: 8704}, {ptr: in, offset: 8864}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f32_f16, grid: [1], block: [32], params: [{ptr: out, offset: 45056}, {ptr: in, offset: 13344}, {ptr: in, offset: 13536}, {ptr: in, offset: 31776}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f32_f16, grid: [1], block: [32], params: [{ptr: out, offset: 46080}, {ptr: in, offset: 17968}, {ptr: in, offset: 18000}, {ptr: in, offset: 34208}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f32_f16, grid: [1], block: [32], params: [{ptr: out, offset: 47104}, {ptr: in, offset: 22736}, {ptr: in, offset: 22752}, {ptr: in, offset: 22752}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f32_f16, grid: [1], block: [32], params: [{ptr: out, offset: 48128}, {ptr: in, offset: 27200}, {ptr: in, offset: 27328}, {ptr: in, offset: 27232}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 49152}, {ptr: in, offset: 4160}, {ptr: in, offset: 4256}, {ptr: in, offset: 6560}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 50176}, {ptr: in, offset: 36464}, {ptr: in, offset: 36576}, {ptr: in, offset: 6464}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m16n16k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 51200}, {ptr: in, offset: 36416}, {ptr: in, offset: 36448}, {ptr: in, offset: 6480}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m16n16k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 52224}, {ptr: in, offset: 36592}, {ptr: in, offset: 36384}, {ptr: in, offset: 6560}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m16n16k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 53248}, {ptr: in, offset: 36384}, {ptr: in, offset: 36560}, {ptr: in, offset: 6624}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 54272}, {ptr: in, offset: 38704}, {ptr: in, offset: 38896}, {ptr: in, offset: 41008}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m16n16k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 55296}, {ptr: in, offset: 38704}, {ptr: in, offset: 38752}, {ptr: in, offset: 40992}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m16n16k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 56320}, {ptr: in, offset: 38848}, {ptr: in, offset: 38832}, {ptr: in, offset: 41136}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m16n16k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 57344}, {ptr: in, offset: 38800}, {ptr: in, offset: 38816}, {ptr: in, offset: 41024}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_s32_s8_s8_s32_satfinite, grid: [1], block: [32], params: [{ptr: out, offset: 58368}, {ptr: in, offset: 38752}, {ptr: in, offset: 38656}, {ptr: in, offset: 41088}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 59392}, {ptr: in, offset: 38864}, {ptr: in, offset: 38784}, {ptr: in, offset: 41200}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m16n16k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 60416}, {ptr: in, offset: 38832}, {ptr: in, offset: 38720}, {ptr: in, offset: 41184}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m16n16k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 61440}, {ptr: in, offset: 38656}, {ptr: in, offset: 38848}, {ptr: in, offset: 40976}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m16n16k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 62464}, {ptr: in, offset: 38800}, {ptr: in, offset: 38672}, {ptr: in, offset: 41008}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k16_s32_u8_u8_s32_satfinite, grid: [1], block: [32], params: [{ptr: out, offset: 63488}, {ptr: in, offset: 38768}, {ptr: in, offset: 38784}, {ptr: in, offset: 41152}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m32n8k16_global_f16, grid: [1], block: [32], params: [{ptr: out, offset: 64512}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m32n8k16_shared_f16, grid: [1], block: [32], params: [{ptr: out, offset: 65536}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m32n8k16_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 66560}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m32n8k16_global_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 67584}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m32n8k16_global_s8, grid: [1], block: [32], params: [{ptr: out, offset: 68608}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m32n8k16_global_s8, grid: [1], block: [32], params: [{ptr: out, offset: 69120}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m32n8k16_shared_u8, grid: [1], block: [32], params: [{ptr: out, offset: 69632}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m32n8k16_u8, grid: [1], block: [32], params: [{ptr: out, offset: 70144}, {ptr: in, offset: 0}, {u32: 64}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m32n8k16_shared_f16, grid: [1], block: [32], params: [{ptr: out, offset: 70656}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m32n8k16_global_f16, grid: [1], block: [32], params: [{ptr: out, offset: 71680}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m32n8k16_global_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 72704}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m32n8k16_global_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 72960}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m32n8k16_shared_s8, grid: [1], block: [32], params: [{ptr: out, offset: 73216}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m32n8k16_global_s8, grid: [1], block: [32], params: [{ptr: out, offset: 73472}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m32n8k16_shared_cta_u8, grid: [1], block: [32], params: [{ptr: out, offset: 73728}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m32n8k16_global_u8, grid: [1], block: [32], params: [{ptr: out, offset: 73984}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m32n8k16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 74240}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m32n8k16_shared_cta_f16, grid: [1], block: [32], params: [{ptr: out, offset: 74752}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m32n8k16_shared_f32, grid: [1], block: [32], params: [{ptr: out, offset: 75264}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m32n8k16_shared_f32, grid: [1], block: [32], params: [{ptr: out, offset: 76288}, {ptr: in, offset: 0}, {u32: 36}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m32n8k16_shared_cta_s32, grid: [1], block: [32], params: [{ptr: out, offset: 77312}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m32n8k16_shared_cta_s32, grid: [1], block: [32], params: [{ptr: out, offset: 78336}, {ptr: in, offset: 0}, {u32: 36}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m32n8k16_shared_cta_f16, grid: [1], block: [32], params: [{ptr: out, offset: 79360}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m32n8k16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 83456}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m32n8k16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 87552}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m32n8k16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 91648}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m32n8k16_global_s32, grid: [1], block: [32], params: [{ptr: out, offset: 95744}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m32n8k16_s32, grid: [1], block: [32], params: [{ptr: out, offset: 99840}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 103936}, {ptr: in, offset: 4112}, {ptr: in, offset: 4192}, {ptr: in, offset: 4176}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m32n8k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 104448}, {ptr: in, offset: 4224}, {ptr: in, offset: 4176}, {ptr: in, offset: 4256}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m32n8k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 104960}, {ptr: in, offset: 4288}, {ptr: in, offset: 4176}, {ptr: in, offset: 4160}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m32n8k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 105472}, {ptr: in, offset: 4304}, {ptr: in, offset: 4304}, {ptr: in, offset: 4208}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_f16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 105984}, {ptr: in, offset: 4336}, {ptr: in, offset: 4320}, {ptr: in, offset: 6640}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_f32_f16, grid: [1], block: [32], params: [{ptr: out, offset: 106496}, {ptr: in, offset: 4192}, {ptr: in, offset: 4336}, {ptr: in, offset: 4240}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_f32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 107520}, {ptr: in, offset: 4192}, {ptr: in, offset: 4256}, {ptr: in, offset: 6432}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 108544}, {ptr: in, offset: 36576}, {ptr: in, offset: 36368}, {ptr: in, offset: 6560}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m32n8k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 109568}, {ptr: in, offset: 36592}, {ptr: in, offset: 36352}, {ptr: in, offset: 6592}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m32n8k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 110592}, {ptr: in, offset: 36512}, {ptr: in, offset: 36384}, {ptr: in, offset: 6432}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m32n8k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 111616}, {ptr: in, offset: 36432}, {ptr: in, offset: 36368}, {ptr: in, offset: 6512}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 112640}, {ptr: in, offset: 38672}, {ptr: in, offset: 38784}, {ptr: in, offset: 41056}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m32n8k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 113664}, {ptr: in, offset: 38896}, {ptr: in, offset: 38864}, {ptr: in, offset: 41200}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m32n8k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 114688}, {ptr: in, offset: 38800}, {ptr: in, offset: 38672}, {ptr: in, offset: 40976}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m32n8k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 115712}, {ptr: in, offset: 38784}, {ptr: in, offset: 38880}, {ptr: in, offset: 40960}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_s32_s8_s8_s32_satfinite, grid: [1], block: [32], params: [{ptr: out, offset: 116736}, {ptr: in, offset: 38800}, {ptr: in, offset: 38896}, {ptr: in, offset: 41152}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 117760}, {ptr: in, offset: 38672}, {ptr: in, offset: 38704}, {ptr: in, offset: 41072}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m32n8k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 118784}, {ptr: in, offset: 38816}, {ptr: in, offset: 38848}, {ptr: in, offset: 41024}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m32n8k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 119808}, {ptr: in, offset: 38720}, {ptr: in, offset: 38896}, {ptr: in, offset: 41184}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m32n8k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 120832}, {ptr: in, offset: 38832}, {ptr: in, offset: 38656}, {ptr: in, offset: 41200}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m32n8k16_s32_u8_u8_s32_satfinite, grid: [1], block: [32], params: [{ptr: out, offset: 121856}, {ptr: in, offset: 38768}, {ptr: in, offset: 38864}, {ptr: in, offset: 41152}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m8n32k16_shared_f16, grid: [1], block: [32], params: [{ptr: out, offset: 122880}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m8n32k16_global_f16, grid: [1], block: [32], params: [{ptr: out, offset: 123904}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m8n32k16_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 124928}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m8n32k16_shared_cta_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 125184}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m8n32k16_global_s8, grid: [1], block: [32], params: [{ptr: out, offset: 125440}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m8n32k16_shared_s8, grid: [1], block: [32], params: [{ptr: out, offset: 125696}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m8n32k16_u8, grid: [1], block: [32], params: [{ptr: out, offset: 125952}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m8n32k16_global_u8, grid: [1], block: [32], params: [{ptr: out, offset: 126208}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m8n32k16_shared_f16, grid: [1], block: [32], params: [{ptr: out, offset: 126464}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m8n32k16_shared_cta_f16, grid: [1], block: [32], params: [{ptr: out, offset: 127488}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m8n32k16_shared_cta_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 128512}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m8n32k16_shared_cta_bf16, grid: [1], block: [32], params: [{ptr: out, offset: 129536}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m8n32k16_shared_s8, grid: [1], block: [32], params: [{ptr: out, offset: 130560}, {ptr: in, offset: 0}, {u32: 64}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m8n32k16_shared_s8, grid: [1], block: [32], params: [{ptr: out, offset: 131072}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m8n32k16_shared_cta_u8, grid: [1], block: [32], params: [{ptr: out, offset: 131584}, {ptr: in, offset: 0}, {u32: 64}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m8n32k16_global_u8, grid: [1], block: [32], params: [{ptr: out, offset: 132096}, {ptr: in, offset: 0}, {u32: 32}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m8n32k16_shared_f16, grid: [1], block: [32], params: [{ptr: out, offset: 132608}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m8n32k16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 133120}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m8n32k16_shared_f32, grid: [1], block: [32], params: [{ptr: out, offset: 133632}, {ptr: in, offset: 0}, {u32: 36}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m8n32k16_shared_cta_f32, grid: [1], block: [32], params: [{ptr: out, offset: 134656}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m8n32k16_shared_s32, grid: [1], block: [32], params: [{ptr: out, offset: 135680}, {ptr: in, offset: 0}, {u32: 36}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m8n32k16_s32, grid: [1], block: [32], params: [{ptr: out, offset: 136704}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m8n32k16_global_f16, grid: [1], block: [32], params: [{ptr: out, offset: 137728}, {ptr: in, offset: 0}, {u32: 48}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m8n32k16_global_f16, grid: [1], block: [32], params: [{ptr: out, offset: 141824}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m8n32k16_global_f32, grid: [1], block: [32], params: [{ptr: out, offset: 145920}, {ptr: in, offset: 0}, {u32: 40}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m8n32k16_shared_cta_f32, grid: [1], block: [32], params: [{ptr: out, offset: 150016}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m8n32k16_s32, grid: [1], block: [32], params: [{ptr: out, offset: 154112}, {ptr: in, offset: 0}, {u32: 36}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m8n32k16_shared_s32, grid: [1], block: [32], params: [{ptr: out, offset: 158208}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 162304}, {ptr: in, offset: 4160}, {ptr: in, offset: 4336}, {ptr: in, offset: 4208}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m8n32k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 162816}, {ptr: in, offset: 4096}, {ptr: in, offset: 4272}, {ptr: in, offset: 4128}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m8n32k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 163328}, {ptr: in, offset: 4112}, {ptr: in, offset: 4256}, {ptr: in, offset: 4144}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m8n32k16_f16_f16, grid: [1], block: [32], params: [{ptr: out, offset: 163840}, {ptr: in, offset: 4192}, {ptr: in, offset: 4272}, {ptr: in, offset: 4240}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_f16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 164352}, {ptr: in, offset: 4240}, {ptr: in, offset: 4256}, {ptr: in, offset: 6560}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_f32_f16, grid: [1], block: [32], params: [{ptr: out, offset: 164864}, {ptr: in, offset: 4112}, {ptr: in, offset: 4208}, {ptr: in, offset: 4192}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_f32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 165888}, {ptr: in, offset: 4272}, {ptr: in, offset: 4112}, {ptr: in, offset: 6640}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 166912}, {ptr: in, offset: 36480}, {ptr: in, offset: 36576}, {ptr: in, offset: 6608}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m8n32k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 167936}, {ptr: in, offset: 36416}, {ptr: in, offset: 36480}, {ptr: in, offset: 6464}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m8n32k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 168960}, {ptr: in, offset: 36416}, {ptr: in, offset: 36576}, {ptr: in, offset: 6400}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m8n32k16_f32_bf16_bf16_f32, grid: [1], block: [32], params: [{ptr: out, offset: 169984}, {ptr: in, offset: 36368}, {ptr: in, offset: 36352}, {ptr: in, offset: 6432}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 171008}, {ptr: in, offset: 38864}, {ptr: in, offset: 38864}, {ptr: in, offset: 41088}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m8n32k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 172032}, {ptr: in, offset: 38848}, {ptr: in, offset: 38800}, {ptr: in, offset: 41200}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m8n32k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 173056}, {ptr: in, offset: 38704}, {ptr: in, offset: 38880}, {ptr: in, offset: 40992}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m8n32k16_s32_s8_s8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 174080}, {ptr: in, offset: 38656}, {ptr: in, offset: 38832}, {ptr: in, offset: 41024}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_s32_s8_s8_s32_satfinite, grid: [1], block: [32], params: [{ptr: out, offset: 175104}, {ptr: in, offset: 38848}, {ptr: in, offset: 38752}, {ptr: in, offset: 41136}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 176128}, {ptr: in, offset: 38848}, {ptr: in, offset: 38720}, {ptr: in, offset: 40992}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m8n32k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 177152}, {ptr: in, offset: 38736}, {ptr: in, offset: 38704}, {ptr: in, offset: 40992}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m8n32k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 178176}, {ptr: in, offset: 38832}, {ptr: in, offset: 38880}, {ptr: in, offset: 40976}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m8n32k16_s32_u8_u8_s32, grid: [1], block: [32], params: [{ptr: out, offset: 179200}, {ptr: in, offset: 38800}, {ptr: in, offset: 38800}, {ptr: in, offset: 41056}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n32k16_s32_u8_u8_s32_satfinite, grid: [1], block: [32], params: [{ptr: out, offset: 180224}, {ptr: in, offset: 38800}, {ptr: in, offset: 38848}, {ptr: in, offset: 40992}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m16n16k8_global_tf32, grid: [1], block: [32], params: [{ptr: out, offset: 181248}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m16n16k8_shared_tf32, grid: [1], block: [32], params: [{ptr: out, offset: 181760}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m16n16k8_tf32, grid: [1], block: [32], params: [{ptr: out, offset: 182272}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m16n16k8_shared_cta_tf32, grid: [1], block: [32], params: [{ptr: out, offset: 182784}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m16n16k8_shared_cta_f32, grid: [1], block: [32], params: [{ptr: out, offset: 183296}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m16n16k8_global_f32, grid: [1], block: [32], params: [{ptr: out, offset: 184320}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m16n16k8_shared_cta_f32, grid: [1], block: [32], params: [{ptr: out, offset: 185344}, {ptr: in, offset: 0}, {u32: 24}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m16n16k8_f32, grid: [1], block: [32], params: [{ptr: out, offset: 189440}, {ptr: in, offset: 0}, {u32: 20}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 193536}, {ptr: in, offset: 6496}, {ptr: in, offset: 6624}, {ptr: in, offset: 6592}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 194560}, {ptr: in, offset: 11120}, {ptr: in, offset: 11008}, {ptr: in, offset: 11152}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 195584}, {ptr: in, offset: 43328}, {ptr: in, offset: 43488}, {ptr: in, offset: 15760}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 196608}, {ptr: in, offset: 45744}, {ptr: in, offset: 45632}, {ptr: in, offset: 20400}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 197632}, {ptr: in, offset: 24864}, {ptr: in, offset: 25072}, {ptr: in, offset: 25072}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 198656}, {ptr: in, offset: 29616}, {ptr: in, offset: 29632}, {ptr: in, offset: 29680}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 199680}, {ptr: in, offset: 6416}, {ptr: in, offset: 6464}, {ptr: in, offset: 6496}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 200704}, {ptr: in, offset: 6624}, {ptr: in, offset: 6576}, {ptr: in, offset: 6624}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m16n16k8_f32_tf32_tf32_f32, grid: [1], block: [32], params: [{ptr: out, offset: 201728}, {ptr: in, offset: 6432}, {ptr: in, offset: 6576}, {ptr: in, offset: 6576}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m8n8k4_f64, grid: [1], block: [32], params: [{ptr: out, offset: 202752}, {ptr: in, offset: 0}, {u32: 6}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_col_m8n8k4_global_f64, grid: [1], block: [32], params: [{ptr: out, offset: 203008}, {ptr: in, offset: 0}, {u32: 10}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_row_m8n8k4_shared_cta_f64, grid: [1], block: [32], params: [{ptr: out, offset: 203264}, {ptr: in, offset: 0}, {u32: 10}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m8n8k4_global_f64, grid: [1], block: [32], params: [{ptr: out, offset: 203520}, {ptr: in, offset: 0}, {u32: 6}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m8n8k4_global_f64, grid: [1], block: [32], params: [{ptr: out, offset: 203776}, {ptr: in, offset: 0}, {u32: 10}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m8n8k4_shared_f64, grid: [1], block: [32], params: [{ptr: out, offset: 204288}, {ptr: in, offset: 0}, {u32: 10}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m8n8k4_global_f64, grid: [1], block: [32], params: [{ptr: out, offset: 204800}, {ptr: in, offset: 0}, {u32: 10}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m8n8k4_f64, grid: [1], block: [32], params: [{ptr: out, offset: 208896}, {ptr: in, offset: 0}, {u32: 10}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n8k4_f64_f64_f64_f64, grid: [1], block: [32], params: [{ptr: out, offset: 212992}, {ptr: in, offset: 48016}, {ptr: in, offset: 48080}, {ptr: in, offset: 47968}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_row_m8n8k4_f64_f64_f64_f64, grid: [1], block: [32], params: [{ptr: out, offset: 213504}, {ptr: in, offset: 48032}, {ptr: in, offset: 47952}, {ptr: in, offset: 47904}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_col_m8n8k4_f64_f64_f64_f64, grid: [1], block: [32], params: [{ptr: out, offset: 214016}, {ptr: in, offset: 47920}, {ptr: in, offset: 47888}, {ptr: in, offset: 48096}]}
+  - {module: kernels.ptx, kernel: wmma_mma_col_row_m8n8k4_f64_f64_f64_f64, grid: [1], block: [32], params: [{ptr: out, offset: 214528}, {ptr: in, offset: 48048}, {ptr: in, offset: 48112}, {ptr: in, offset: 47952}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n8k4_rz_f64_f64_f64_f64, grid: [1], block: [32], params: [{ptr: out, offset: 215040}, {ptr: in, offset: 47968}, {ptr: in, offset: 48080}, {ptr: in, offset: 47968}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n8k4_rm_f64_f64_f64_f64, grid: [1], block: [32], params: [{ptr: out, offset: 215552}, {ptr: in, offset: 47968}, {ptr: in, offset: 47888}, {ptr: in, offset: 47888}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n8k4_rp_f64_f64_f64_f64, grid: [1], block: [32], params: [{ptr: out, offset: 216064}, {ptr: in, offset: 48080}, {ptr: in, offset: 47888}, {ptr: in, offset: 47984}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m8n8k32_shared_s4, grid: [1], block: [32], params: [{ptr: out, offset: 216576}, {ptr: in, offset: 0}, {u32: 96}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m8n8k32_shared_u4, grid: [1], block: [32], params: [{ptr: out, offset: 216832}, {ptr: in, offset: 0}, {u32: 96}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m8n8k32_shared_s4, grid: [1], block: [32], params: [{ptr: out, offset: 217088}, {ptr: in, offset: 0}, {u32: 96}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m8n8k32_shared_cta_u4, grid: [1], block: [32], params: [{ptr: out, offset: 217344}, {ptr: in, offset: 0}, {u32: 96}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m8n8k32_shared_cta_s32, grid: [1], block: [32], params: [{ptr: out, offset: 217600}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m8n8k32_global_s32, grid: [1], block: [32], params: [{ptr: out, offset: 217856}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m8n8k32_shared_cta_s32, grid: [1], block: [32], params: [{ptr: out, offset: 218112}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m8n8k32_global_s32, grid: [1], block: [32], params: [{ptr: out, offset: 222208}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n8k32_s32_s4_s4_s32, grid: [1], block: [32], params: [{ptr: out, offset: 226304}, {ptr: in, offset: 38864}, {ptr: in, offset: 38688}, {ptr: in, offset: 41088}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n8k32_s32_s4_s4_s32_satfinite, grid: [1], block: [32], params: [{ptr: out, offset: 226560}, {ptr: in, offset: 38832}, {ptr: in, offset: 38880}, {ptr: in, offset: 41168}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n8k32_s32_u4_u4_s32, grid: [1], block: [32], params: [{ptr: out, offset: 226816}, {ptr: in, offset: 38704}, {ptr: in, offset: 38880}, {ptr: in, offset: 41040}]}
+  - {module: kernels.ptx, kernel: wmma_mma_row_col_m8n8k32_s32_u4_u4_s32_satfinite, grid: [1], block: [32], params: [{ptr: out, offset: 227072}, {ptr: in, offset: 38880}, {ptr: in, offset: 38656}, {ptr: in, offset: 41104}]}
+  - {module: kernels.ptx, kernel: wmma_load_a_row_m8n8k128_b1, grid: [1], block: [32], params: [{ptr: out, offset: 227328}, {ptr: in, offset: 0}, {u32: 256}]}
+  - {module: kernels.ptx, kernel: wmma_load_b_col_m8n8k128_b1, grid: [1], block: [32], params: [{ptr: out, offset: 227584}, {ptr: in, offset: 0}, {u32: 384}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_row_m8n8k128_s32, grid: [1], block: [32], params: [{ptr: out, offset: 227840}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_load_c_col_m8n8k128_global_s32, grid: [1], block: [32], params: [{ptr: out, offset: 228096}, {ptr: in, offset: 0}, {u32: 12}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_row_m8n8k128_global_s32, grid: [1], block: [32], params: [{ptr: out, offset: 228352}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_store_d_col_m8n8k128_shared_s32, grid: [1], block: [32], params: [{ptr: out, offset: 232448}, {ptr: in, offset: 0}, {u32: 16}]}
+  - {module: kernels.ptx, kernel: wmma_mma_and_popc_row_col_m8n8k128_s32_b1_b1_s32, grid: [1], block: [32], params: [{ptr: out, offset: 236544}, {ptr: in, offset: 38784}, {ptr: in, offset: 38896}, {ptr: in, offset: 40976}]}
+  - {module: kernels.ptx, kernel: wmma_mma_xor_popc_row_col_m8n8k128_s32_b1_b1_s32, grid: [1], block: [32], params: [{ptr: out, offset: 236800}, {ptr: in, offset: 38688}, {ptr: in, offset: 38832}, {ptr: in, offset: 41088}], after: [{buffer: out, file: out.bin.zst}]}
