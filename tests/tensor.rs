@@ -170,6 +170,11 @@ fn misuse_stops_with_its_cause() {
             "mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32.e2m1.e2m1.f32 {%r0}, {%r0}, {%r0}, {%r0};".into(),
             "unsupported",
         ),
+        (
+            32,
+            "mma.sp.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {_,_,_,_}, {1,1}, {0,0}, {0,0,0,0}, 0, 0;".into(),
+            "tf32 sparsity metadata",
+        ),
         (64, WGMMA.into(), "whole warpgroup"),
         (
             128,

@@ -32,6 +32,12 @@ impl Sparsity {
         Self(choices)
     }
 
+    /// Whether a tf32 of `a` that is not zero gets the halves of its partner from two places, which is undefined.
+    pub fn splits_a_tf32(&self, a: &[Register]) -> bool {
+        let mut pairs = a.as_flattened().iter().zip(self.0.as_flattened());
+        pairs.any(|(word, choice)| word << 1 != 0 && !matches!(choice & 0xf, 0b0100 | 0b1110))
+    }
+
     /// The choices of the low (0) or high (1) two of four parts.
     pub(super) fn half(mut self, half: usize) -> Self {
         self.0.as_flattened_mut().iter_mut().for_each(|choice| *choice >>= 4 * half);

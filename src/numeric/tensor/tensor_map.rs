@@ -143,7 +143,11 @@ impl Encoded {
                 self.write(stride_top(axis), value >> 36);
                 value >> 4
             }
-            Field::Type if value >= DataType::Tf32 as u64 => value - DataType::Tf32 as u64 + DataType::F32 as u64,
+            // No other type clears this bit again.
+            Field::Type if value >= DataType::Tf32 as u64 => {
+                self.write(ROUND_TO_TF32, 1);
+                value - DataType::Tf32 as u64 + DataType::F32 as u64
+            }
             Field::Swizzle => {
                 self.write(SWIZZLE_ATOMICITY, 0);
                 value
@@ -241,7 +245,6 @@ impl TensorMap {
         map.replace(Field::Interleave, self.interleave.into());
         map.replace(Field::Swizzle, self.swizzle as u64);
         map.replace(Field::NanFill, self.nan_fill.into());
-        map.write(ROUND_TO_TF32, matches!(self.data_type, DataType::Tf32 | DataType::Tf32Ftz).into());
         map.write(L2_PROMOTION, self.l2_promotion.into());
         map.write(SWIZZLE_PERIOD, if self.swizzle == Swizzle::None { 16 } else { 8 * self.swizzle.span() }.into());
         for axis in 0..self.rank {

@@ -1,14 +1,16 @@
 //! `mma` and `mma.sp`.
 
-use super::{Decoder, Fragment, Lowered, Word, for_whole_warp, invalid, need_all_lanes, shape, wrong_operands};
+use super::{
+    Decoder, Fragment, Lowered, Word, for_whole_warp, illegal, invalid, need_all_lanes, shape, wrong_operands,
+};
 use crate::machine::context::Context;
-use crate::machine::op::Op;
+use crate::machine::op::{Op, Outcome};
 use crate::machine::registers::{Reg, Registers};
 use crate::numeric::format::Rounding;
 use crate::numeric::tensor::product::{Product, Sparsity};
 use crate::numeric::tensor::scalar_mma::{QuadMma, multiply_f64};
 use crate::numeric::tensor::wmma::Shape;
-use crate::numeric::tensor::{Element, mma};
+use crate::numeric::tensor::{Element, Register, mma};
 use crate::ptx::{Operand, Type};
 
 /// Takes the next `N` modifiers that are types.
@@ -38,7 +40,6 @@ pub struct Metadata {
     register: Reg<u32>,
     selector: usize,
     element: Element,
-    a_len: usize,
 }
 
 impl Metadata {
@@ -47,11 +48,15 @@ impl Metadata {
         let Some(selector) = d.immediate(selector)?.try_into().ok().filter(|&selector| selector < selectors) else {
             return invalid(format!("the sparsity selector of `{}` must be below {selectors}", d.name()));
         };
-        Ok(Self { register: d.source(register, Type::B32)?.typed(), selector, element, a_len })
+        Ok(Self { register: d.source(register, Type::B32)?.typed(), selector, element })
     }
 
-    pub fn read(self, registers: &Registers) -> Sparsity {
-        Sparsity::new(self.element, self.a_len, registers.read(self.register), self.selector)
+    pub fn read(self, registers: &Registers, a: &[Register]) -> Outcome<Sparsity> {
+        let sparsity = Sparsity::new(self.element, a.len(), registers.read(self.register), self.selector);
+        if self.element == Element::Tf32 && sparsity.splits_a_tf32(a) {
+            return illegal(0, "each four bits of tf32 sparsity metadata must be 0b0100 or 0b1110");
+        }
+        Ok(sparsity)
     }
 }
 
@@ -101,7 +106,13 @@ pub fn lower(d: &mut Decoder) -> Lowered {
             need_all_lanes(active)?;
             let [a, b, c] = &mut [[[0; 32]; 4]; 3];
             let (a, b, c) = (left.read(cx.registers, a), right.read(cx.registers, b), old.read(cx.registers, c));
-            mma::multiply(&product, a, b, metadata.map(|metadata| metadata.read(cx.registers)).as_ref(), c);
+            mma::multiply(
+                &product,
+                a,
+                b,
+                metadata.map(|metadata| metadata.read(cx.registers, a)).transpose()?.as_ref(),
+                c,
+            );
             result.write(cx.registers, c);
             Ok(())
         },

@@ -138,7 +138,7 @@ fn multiply(d: &mut Decoder) -> Lowered {
             if adds.lanes(cx.registers) & 1 != 0 {
                 old.read(cx.registers, c);
             }
-            product.accumulate(a, b, metadata.map(|metadata| metadata.read(cx.registers)).as_ref(), c);
+            product.accumulate(a, b, metadata.map(|metadata| metadata.read(cx.registers, a)).transpose()?.as_ref(), c);
             result.write(cx.registers, c);
             cx.warpgroups.issue(warp);
             Ok(())
