@@ -43,7 +43,8 @@ impl BlockBarriers {
         self.live = Warps::MAX >> (Warps::BITS - warps);
     }
 
-    pub fn arrive(&mut self, id: usize, warp: u32, expected: Option<u32>, waits: bool, said: Tally) {
+    /// Returns whether the barrier opens.
+    pub fn arrive(&mut self, id: usize, warp: u32, expected: Option<u32>, waits: bool, said: Tally) -> bool {
         let barrier = &mut self.barriers[id];
         barrier.arrived |= 1 << warp;
         barrier.waiting |= Warps::from(waits) << warp;
@@ -52,12 +53,15 @@ impl BlockBarriers {
         barrier.tally = Tally { threads: barrier.tally.threads + said.threads, ayes: barrier.tally.ayes + said.ayes };
         self.in_use |= 1 << id;
         self.open_if_complete(id);
+        self.in_use & 1 << id == 0
     }
 
-    /// A barrier never waits for a warp that has exited.
-    pub fn exit(&mut self, warp: u32) {
+    /// A barrier never waits for a warp that has exited. Returns the set of barriers that open.
+    pub fn exit(&mut self, warp: u32) -> u32 {
+        let in_use = self.in_use;
         self.live &= !(1 << warp);
-        super::lanes_of(self.in_use).for_each(|id| self.open_if_complete(id));
+        super::lanes_of(in_use).for_each(|id| self.open_if_complete(id));
+        in_use & !self.in_use
     }
 
     fn open_if_complete(&mut self, id: usize) {

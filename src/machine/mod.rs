@@ -37,7 +37,7 @@ pub use inspect::{StackFrame, WarpStatus};
 pub use launch::Launch;
 pub use loader::Loader;
 pub use memory::Memory;
-pub use observer::{Marks, Observer, Step, WarpView};
+pub use observer::{Event, Marks, Observer, Step, WarpView};
 pub use parallel::{Run, SLICE, run_to_end};
 pub use position::{Position, WarpId};
 pub use preset::Preset;

@@ -47,8 +47,11 @@ pub struct Step<'a> {
     pub lanes: Mask,
     /// Those of them whose guard holds.
     pub active: Mask,
-    /// How many calls deep they are.
+    /// After a collective: every lane that took part, including those at another instruction.
+    pub partners: Mask,
+    /// How many calls deep they are, and the local address at which their stack ends.
     pub depth: u32,
+    pub stack_top: u32,
     /// How many instructions all warps, and this warp, executed before it.
     pub clock: u64,
     pub count: u64,
@@ -58,6 +61,17 @@ impl Step<'_> {
     pub fn position(&self) -> Position {
         Position { launch: self.warp.launch.number, warp: self.warp.id, count: self.count }
     }
+}
+
+/// What happens to a block's barriers and threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The whole warp has come to a barrier that waits for this many threads, or else for the whole block.
+    Arrive { barrier: usize, threads: Option<u32>, waits: bool },
+    /// The barrier lets go the warps that have arrived since it last opened.
+    Open { barrier: usize },
+    /// The step's lanes exit, which leaves these in the warp.
+    Exit { live: Mask },
 }
 
 pub trait Observer {
@@ -74,6 +88,10 @@ pub trait Observer {
     fn after(&mut self, _step: &Step, _accesses: &[Access]) -> ControlFlow<()> {
         ControlFlow::Continue(())
     }
+
+    /// Called whether or not the step that brings the event about is of interest.
+    #[inline(always)]
+    fn event(&mut self, _step: &Step, _event: Event) {}
 }
 
 /// Observes nothing.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::asynchrony::Asynchrony;
-use super::flow::Control;
+use super::flow::{Control, Flow};
 use super::memory::{Address, Layout};
 use super::op::Op;
 use super::preset::Preset;
@@ -77,7 +77,7 @@ pub struct Function {
     pub returns: Vec<Holder>,
     /// The labels of its body, which debug information refers to.
     pub labels: FxHashMap<String, Pc>,
-    pub(super) frame_size: u32,
+    pub frame_size: u32,
     pub(super) frame_align: u32,
     /// Holds the local address of its frame, if any instruction needs that.
     pub(super) frame_base: Option<Reg<u32>>,
@@ -167,6 +167,19 @@ impl Program {
 
     pub fn kernel(&self) -> &ptx::Function {
         self.declaration(&self.functions[0])
+    }
+
+    /// The instructions of the same function that can come straight after this one.
+    pub fn successors(&self, pc: Pc) -> SmallVec<[Pc; 2]> {
+        let control = &self.controls[pc as usize];
+        let mut next: SmallVec<_> = match &control.flow {
+            Flow::Branch(target) => [target.pc].into_iter().collect(),
+            Flow::Switch { targets, .. } => targets.iter().map(|target| target.pc).collect(),
+            Flow::Return | Flow::Exit => SmallVec::new(),
+            _ => return [pc + 1].into_iter().collect(),
+        };
+        next.extend(control.guard.map(|_| pc + 1));
+        next
     }
 
     /// The instruction as it is written, on one line.

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::barrier::{BARRIERS, Tally};
 use super::flow::{Barrier, Collective, Flow, Reduction};
-use super::observer::Observer;
+use super::observer::{Event, Observer};
 use super::op::Outcome;
 use super::registers::{LANES, Mask, first_lane, lanes_of};
 use super::turn::{Then, Turn};
@@ -81,7 +81,11 @@ impl<'a, O: Observer> Turn<'a, '_, O> {
             }
         }
         let threads = barrier.threads.map(|threads| self.cx.registers.lane(threads, first_lane(paths[0].lanes)));
-        self.barriers.arrive(self.barrier_id(barrier, &paths[0]), self.cx.warp.warp, threads, barrier.waits, said);
+        let (id, waits) = (self.barrier_id(barrier, &paths[0]), barrier.waits);
+        self.tell_event(&paths[0], Event::Arrive { barrier: id, threads, waits });
+        if self.barriers.arrive(id, self.cx.warp.warp, threads, waits, said) {
+            self.tell_event(&paths[0], Event::Open { barrier: id });
+        }
     }
 
     /// Lets each set of gathering paths that is complete go on.

@@ -6,7 +6,7 @@
 use super::barrier::BlockBarriers;
 use super::context::Context;
 use super::flow::{Flow, Rank, Target};
-use super::observer::{Observer, Step, WarpView};
+use super::observer::{Event, Observer, Step, WarpView};
 use super::op::Outcome;
 use super::program::Pc;
 use super::progress::Round;
@@ -213,9 +213,9 @@ impl<O: Observer> Turn<'_, '_, O> {
         self.paths.live &= !path.lanes;
         self.round.has_exits = true;
         self.cx.cluster_barrier.exit(&mut self.cx.state.cluster_arrival, path.lanes);
-        if self.paths.live == 0 {
-            self.barriers.exit(self.cx.warp.warp);
-        }
+        let opened = if self.paths.live == 0 { self.barriers.exit(self.cx.warp.warp) } else { 0 };
+        self.tell_event(path, Event::Exit { live: self.paths.live });
+        lanes_of(opened).for_each(|barrier| self.tell_event(path, Event::Open { barrier }));
         Then::Choose
     }
 
@@ -270,6 +270,11 @@ impl<O: Observer> Turn<'_, '_, O> {
         self.observer.before(&step(&self.cx, path, active, self.clock, self.others)).is_break()
     }
 
+    #[inline(always)]
+    pub fn tell_event(&mut self, path: &Path, event: Event) {
+        self.observer.event(&step(&self.cx, path, path.lanes, self.clock, self.others), event);
+    }
+
     /// `clock` is that of the instruction that made this one take effect.
     pub fn tell_after(&mut self, path: &Path, active: Mask, clock: u64) {
         if self.observer.after(&step(&self.cx, path, active, clock, self.others), &self.cx.memory.global.log).is_break()
@@ -280,8 +285,10 @@ impl<O: Observer> Turn<'_, '_, O> {
     }
 }
 
+#[inline(always)]
 fn step<'a>(cx: &'a Context, path: &Path, active: Mask, clock: u64, others: u64) -> Step<'a> {
     let (local, shared, memory) = (&*cx.memory.local, &*cx.memory.shared, cx.memory.global.memory);
     let warp = WarpView { launch: cx.launch, id: cx.warp, registers: cx.registers, local, shared, memory };
-    Step { warp, pc: path.pc, lanes: path.lanes, active, depth: path.depth, clock, count: clock.wrapping_sub(others) }
+    let (Path { pc, lanes, depth, .. }, count) = (*path, clock.wrapping_sub(others));
+    Step { warp, pc, lanes, active, partners: cx.partners, depth, stack_top: cx.memory.stack_top, clock, count }
 }

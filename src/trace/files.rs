@@ -91,6 +91,15 @@ impl DataFile {
         zstd::zstd_safe::get_frame_content_size(&header).ok()?
     }
 
+    /// How many bytes it holds, for which it may have to be read.
+    pub fn measure(&self) -> Result<u64, TraceError> {
+        let length = match self.plain() {
+            Some(file) => file.metadata().map(|metadata| metadata.len()),
+            None => self.reader().and_then(|mut reader| io::copy(&mut reader, &mut io::sink())),
+        };
+        length.map_err(|cause| self.error(cause))
+    }
+
     /// Fails if the file cannot be opened.
     pub fn check(&self) -> Result<(), TraceError> {
         self.reader().map(drop).map_err(|cause| self.error(cause))

@@ -40,6 +40,11 @@ impl Undo {
         }
     }
 
+    /// Makes this leave a region as it is.
+    pub fn spare(&mut self, region: RegionId) {
+        self.pages.retain(|&(id, _), _| id != region);
+    }
+
     pub fn heap_size(&self) -> usize {
         self.pages.len() * PAGE
     }
