@@ -63,7 +63,12 @@ impl Module {
 
     /// Such as `sm_90a`.
     pub fn target(&self) -> &str {
-        &self.outline.target
+        self.outline.target.first().map_or("", String::as_str)
+    }
+
+    /// Whether it was compiled for a debugger, as by `nvcc -G`.
+    pub fn is_debug(&self) -> bool {
+        self.outline.target.iter().any(|option| option == "debug")
     }
 
     /// Bits in an address. PTX's default is 32.

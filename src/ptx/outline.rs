@@ -18,7 +18,8 @@ use super::{Function, Span, Variable};
 #[derive(Debug, Default)]
 pub struct Outline {
     pub version: Option<(u32, u32)>,
-    pub target: String,
+    /// The architecture, then any options.
+    pub target: Vec<String>,
     pub address_size: Option<u32>,
     pub files: BTreeMap<u32, String>,
     pub variables: Vec<Variable>,
@@ -52,7 +53,9 @@ fn item<'a>(text: &'a str, input: &'a str, outline: &mut Outline) -> Parsed<'a, 
                 .map(|found| outline.version = Some(found))
                 .parse(skip_blanks(rest))
         }
-        "target" => separated_list1(symbol(","), identifier).map(|names| outline.target = names[0].into()).parse(rest),
+        "target" => separated_list1(symbol(","), identifier)
+            .map(|names| outline.target = names.into_iter().map(Into::into).collect())
+            .parse(rest),
         "address_size" => match natural(rest)? {
             (rest, size @ (32 | 64)) => {
                 outline.address_size = Some(size);

@@ -1,9 +1,10 @@
 //! The `.approx` and `.full` instructions.
 
 use super::float::{Form, lift};
+use super::moves::copy;
 use super::{Decoder, Lowered};
 use crate::machine::op::Op;
-use crate::machine::registers::Slot;
+use crate::machine::registers::{Slot, Width};
 use crate::numeric::half::{Bf16, F16};
 use crate::numeric::sfu::{self, Division};
 use crate::ptx::Type;
@@ -50,23 +51,19 @@ pub fn division(d: &mut Decoder) -> Lowered<(Form, Division)> {
 }
 
 pub fn div(d: &mut Decoder) -> Lowered {
-    let (form, division) = division(d)?;
-    let (to, [a, b]) = form.slots(d)?;
-    let factors = [(); 2].map(|()| d.scratch(to.width));
-    d.before.extend(quotient_factors(division, factors, [a, b], None));
-    Ok(form.mul(to, factors))
+    let ((form, division), factors) = (division(d)?, [(); 2].map(|()| d.scratch(Width::Word)));
+    quotient(d, form, division, factors, None)
 }
 
-/// Fills in the two numbers whose product is `a / b`. `divisor` is `b`'s value, if the driver's compiler knows it.
-pub fn quotient_factors(
-    division: Division,
-    [dividend, reciprocal]: [Slot; 2],
-    [a, b]: [Slot; 2],
-    divisor: Option<f32>,
-) -> [Op; 2] {
-    let invert = match divisor.map(|divisor| division.folded_reciprocal(divisor)) {
-        Some(known) => Op::unary(reciprocal.typed(), b.typed(), move |_: f32| known),
+/// A `div` or `rcp`, as the product of two numbers that it leaves in `factors`. `divisor` is the divisor's value, if the
+/// driver's compiler knows it.
+pub fn quotient(d: &mut Decoder, form: Form, division: Division, factors: [Slot; 2], divisor: Option<f32>) -> Lowered {
+    d.ignore(&["approx", "full", "ftz", "f32"]);
+    let ((to, [a, b]), [dividend, reciprocal]) = (form.quotient_slots(d)?, factors);
+    let invert = match divisor {
+        Some(known) => copy(reciprocal, d.constant(division.folded_reciprocal(known).to_bits().into(), Width::Word)),
         None => lift!(reciprocal, |b| division.reciprocal(b)),
     };
-    [lift!(dividend, |a, b| division.dividend(a, b)), invert]
+    d.before.extend([lift!(dividend, |a, b| division.dividend(a, b)), invert]);
+    Ok(form.mul(to, factors))
 }

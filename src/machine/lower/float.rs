@@ -172,6 +172,14 @@ impl Form {
         Ok((to, std::array::from_fn(|index| sources[index])))
     }
 
+    /// The registers of a `div`, or of an `rcp` as a division of one.
+    pub fn quotient_slots(self, d: &mut Decoder) -> Lowered<(Slot, [Slot; 2])> {
+        match d.opcode() {
+            "rcp" => self.slots(d).map(|(to, [b])| (to, [d.constant(self.arithmetic.format.one(), b.width), b])),
+            _ => self.slots(d),
+        }
+    }
+
     pub fn neg(self, to: Slot, a: Slot) -> Op {
         match self.common() {
             Some(Common::Single) => lift!(to, |a| single::neg(a)),
@@ -248,10 +256,7 @@ pub fn fma(d: &mut Decoder) -> Lowered {
 /// `div` and `rcp`.
 pub fn div(d: &mut Decoder) -> Lowered {
     let form = Form::rounded(d)?;
-    let (to, [a, b]) = match d.opcode() {
-        "rcp" => form.slots(d).map(|(to, [b])| (to, [d.constant(form.arithmetic.format.one(), b.width), b]))?,
-        _ => form.slots(d)?,
-    };
+    let (to, [a, b]) = form.quotient_slots(d)?;
     Ok(match form.common() {
         Some(Common::Single) => lift!(to, |a, b| single::div(a, b)),
         Some(Common::SingleFtz) => lift!(to, |a, b| single::div_ftz(a, b)),

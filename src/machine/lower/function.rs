@@ -8,7 +8,7 @@ use super::decoder::{Decoded, Decoder, Lowered};
 use super::graph::Graph;
 use super::liveness::Liveness;
 use super::names::{Names, ScopeId, Symbol};
-use super::{Builder, opcodes};
+use super::{Builder, fusion, opcodes};
 use crate::machine::flow::{Control, Flow};
 use crate::machine::memory::MAX_LOCAL;
 use crate::machine::op::Op;
@@ -102,7 +102,9 @@ pub fn lower(builder: &mut Builder, index: usize) -> Result<(), ParseError> {
     let registers = first_register..builder.program.registers.len() as u32;
     let graph = Graph::new(&builder.program, body.code());
     let results = returns.iter().filter_map(|&(_, register)| register).collect::<Vec<_>>();
+
     let liveness = Liveness::new(&builder.program, &graph, registers.clone(), &results);
+    fusion::apply(builder, &mut body, &graph, &liveness, &results);
     let program = &mut builder.program;
     let is_used = |&pc: &Pc| program.instruction(pc).writes.iter().any(|&id| liveness.is_live_after(program, pc, id));
     program.order_matters |= body.fetches.iter().any(is_used);

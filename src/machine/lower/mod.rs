@@ -13,8 +13,10 @@ mod compare;
 mod control;
 mod convert;
 mod decoder;
+mod definitions;
 mod float;
 mod function;
+mod fusion;
 mod graph;
 mod integer;
 mod liveness;
@@ -27,6 +29,7 @@ mod printf;
 mod sync;
 mod system;
 mod tensor;
+mod values;
 mod video;
 mod warp;
 

@@ -28,7 +28,7 @@ fn if_tiny(a: f32, scale: f32) -> f32 {
 
 #[inline(always)]
 pub fn rcp(a: f32) -> f32 {
-    Division { full: true, flush: false }.apply(1.0, a)
+    Division::reciprocal_of(false).apply(1.0, a)
 }
 
 #[inline(always)]
@@ -77,6 +77,11 @@ pub struct Division {
 }
 
 impl Division {
+    /// The division of one that `rcp.approx` is.
+    pub const fn reciprocal_of(flush: bool) -> Self {
+        Self { full: !flush, flush }
+    }
+
     /// Keeps the divisor from being subnormal, and for `.full` its reciprocal too.
     #[inline(always)]
     fn scale(self, b: f32) -> f32 {
@@ -98,11 +103,26 @@ impl Division {
         single::div_ftz(1.0, b * self.scale(b))
     }
 
+    /// The quotient of two constants.
+    pub fn folded(self, a: f32, b: f32) -> f32 {
+        self.multiply(self.dividend(a, b), self.folded_reciprocal(b))
+    }
+
     #[inline(always)]
     pub fn apply(self, a: f32, b: f32) -> f32 {
-        let (dividend, reciprocal) = (self.dividend(a, b), self.reciprocal(b));
+        self.multiply(self.dividend(a, b), self.reciprocal(b))
+    }
+
+    #[inline(always)]
+    fn multiply(self, dividend: f32, reciprocal: f32) -> f32 {
         if self.flush { single::mul_ftz(dividend, reciprocal) } else { single::mul(dividend, reciprocal) }
     }
+}
+
+/// What the driver's compiler makes of an approximate function of a constant: the `exact` one, rounded. It leaves to
+/// the unit those whose result is not a normal number.
+pub fn folded(exact: fn(f64) -> f64, a: f32, flush: bool) -> Option<f32> {
+    Some(exact(if flush { single::flush(a) } else { a }.into()) as f32).filter(|result| result.is_normal())
 }
 
 pub fn rcp_ftz_f64(a: f64) -> f64 {
