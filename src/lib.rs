@@ -10,6 +10,8 @@ pub mod trace;
 
 pub mod machine;
 
+pub mod gpu;
+
 pub mod replay;
 
 pub mod cli;

@@ -21,6 +21,9 @@ pub struct Args {
     /// What runs the kernels
     #[arg(long, value_enum, default_value_t)]
     backend: BackendName,
+    /// The GPU to use, as CUDA numbers them
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    device: u32,
     /// Threads for the interpreter [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
@@ -49,6 +52,8 @@ enum BackendName {
     /// The interpreter
     #[default]
     Cpu,
+    /// A real GPU, through the CUDA driver
+    Gpu,
 }
 
 pub(super) fn parse_range(text: &str) -> Result<RangeInclusive<usize>> {
@@ -80,6 +85,7 @@ pub fn run(args: &Args) -> Result {
     let jobs = args.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     let backend = match args.backend {
         BackendName::Cpu => Backend::interpreter(!args.no_fuse, jobs),
+        BackendName::Gpu => Backend::gpu(!args.no_fuse, args.device)?,
     };
     let mut replay = Replay::new(&trace, first, backend, args.chain, &interrupt)?;
     let (mut worst, mut reports) = (Exit::Fine, Vec::new());

@@ -3,11 +3,13 @@
 use std::sync::atomic::AtomicBool;
 
 use super::Error;
+use crate::gpu::{Completion, Gpu, GpuError};
 use crate::machine::{self, Fault, Loader, Memory, Options, SourceLine, Status};
 use crate::trace::Dim3;
 
 pub enum Backend {
     Interpreter { loader: Loader, jobs: usize },
+    Gpu(Box<Gpu>),
 }
 
 pub struct Ran {
@@ -54,6 +56,31 @@ impl Failure {
             places: launch.program.source_lines(fault.pc),
         }
     }
+
+    fn on_gpu(completion: &Completion) -> Option<Self> {
+        const MAX_MESSAGES: usize = 8;
+        let fault = completion.fault.as_ref()?;
+        let (kind, is_kernel_bug) = match fault.name.trim_start_matches("CUDA_ERROR_") {
+            "ILLEGAL_ADDRESS" => ("out-of-bounds", true),
+            "MISALIGNED_ADDRESS" => ("misaligned", true),
+            "ASSERT" => ("assert", true),
+            "LAUNCH_FAILED" => ("trap", true),
+            "ILLEGAL_INSTRUCTION" | "INVALID_ADDRESS_SPACE" | "INVALID_PC" | "HARDWARE_STACK_ERROR" => {
+                ("illegal", true)
+            }
+            _ => ("driver", false),
+        };
+        let mut lines = vec![format!("failed on the GPU: {} ({})", fault.description, fault.name)];
+        // Every thread that fails an assert has its own message.
+        lines.extend(completion.messages.lines().take(MAX_MESSAGES).map(String::from));
+        if let more @ 1.. = completion.messages.lines().count().saturating_sub(MAX_MESSAGES) {
+            lines.push(format!("and {more} more"));
+        }
+        if is_kernel_bug {
+            lines.push("the interpreter can show the thread and the instruction".into());
+        }
+        Some(Self { kind, report: lines.join("\n  "), is_kernel_bug, ..Self::default() })
+    }
 }
 
 impl Backend {
@@ -62,9 +89,23 @@ impl Backend {
         Self::Interpreter { loader: Loader::new(Options { fuse, keep_registers: false }), jobs }
     }
 
+    /// The CUDA device with this ordinal. Fails, saying what is missing, without the worker, the driver or the device.
+    pub fn gpu(fuse: bool, device: u32) -> Result<Self, GpuError> {
+        Ok(Self::Gpu(Gpu::open(fuse, device)?.into()))
+    }
+
+    /// Such as `NVIDIA H100 80GB HBM3`; `None` for the interpreter.
+    pub fn device_name(&self) -> Option<&str> {
+        match self {
+            Self::Interpreter { .. } => None,
+            Self::Gpu(gpu) => Some(&gpu.device.name),
+        }
+    }
+
     pub fn options(&self) -> Options {
         match self {
             Self::Interpreter { loader, .. } => loader.options,
+            Self::Gpu(gpu) => Options { fuse: gpu.fuse, keep_registers: false },
         }
     }
 
@@ -86,6 +127,18 @@ impl Backend {
                     },
                 };
                 Ok(Ran { ending, output: run.output, instructions: Some(run.instructions) })
+            }
+            Self::Gpu(gpu) => {
+                let (ending, output) = match gpu.run(memory, number, interrupt) {
+                    Ok(completion) => {
+                        let failure = Failure::on_gpu(&completion).map(Box::new);
+                        (failure.map_or(Ending::Finished, Ending::Failed), completion.output)
+                    }
+                    Err(GpuError::Interrupted) => (Ending::Interrupted(None), String::new()),
+                    Err(GpuError::Trace(error)) => return Err(error.into()),
+                    Err(cause) => return Err(Error::Gpu { number, cause }),
+                };
+                Ok(Ran { ending, output, instructions: None })
             }
         }
     }

@@ -21,6 +21,8 @@ pub enum Error {
     Trace(#[from] TraceError),
     #[error("launch {wanted} needs the result of launch {earlier}, which is not recorded and did not finish: {why}")]
     EarlierLaunch { wanted: usize, earlier: usize, why: String },
+    #[error("launch {number}: {cause}")]
+    Gpu { number: usize, cause: crate::gpu::GpuError },
     #[error("interrupted")]
     Interrupted,
 }

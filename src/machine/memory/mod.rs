@@ -13,7 +13,7 @@ mod window;
 
 pub use global::{Memory, Undo};
 pub use heap::Heap;
-pub use layout::{AddressSpace, Layout, MAX_LOCAL, MAX_SHARED, RANK_SHIFT, RESERVED_SHARED, WORKSPACE};
+pub use layout::{AddressSpace, HEAP_SIZE, Layout, MAX_LOCAL, MAX_SHARED, RANK_SHIFT, RESERVED_SHARED, WORKSPACE};
 pub use local::LocalMemory;
 pub use port::{Access, AccessKind, Address, Global, Port};
 pub use region::{Region, RegionId};

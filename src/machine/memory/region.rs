@@ -1,6 +1,6 @@
 //! One buffer or module variable. Its bytes are put together from the trace when they are first needed.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::variables::Variables;
@@ -33,6 +33,8 @@ pub struct Region {
     patches: Vec<(u64, DataFile)>,
     storage: OnceLock<Result<Storage, TraceError>>,
     written: AtomicBool,
+    /// 0 if none has been given out since the last change.
+    version: AtomicU64,
     journal: OnceLock<Journal>,
 }
 
@@ -44,8 +46,21 @@ struct Journal {
 
 impl Region {
     pub(super) fn new(id: RegionId, name: &str, address: u64, size: u64, ty: Option<Type>) -> Self {
-        let (is_constant, variables, patches, storage, written, journal) = Default::default();
-        Self { id, name: name.into(), address, size, ty, is_constant, variables, patches, storage, written, journal }
+        let (is_constant, variables, patches, storage, written, version, journal) = Default::default();
+        Self {
+            id,
+            name: name.into(),
+            address,
+            size,
+            ty,
+            is_constant,
+            variables,
+            patches,
+            storage,
+            written,
+            version,
+            journal,
+        }
     }
 
     pub(super) fn initialised_by(self, variables: Arc<Variables>, is_constant: bool) -> Self {
@@ -74,7 +89,7 @@ impl Region {
     /// The bytes, to change outside a launch. What they held is not kept for going back.
     pub fn bytes_mut(&mut self) -> Result<&mut [u8], TraceError> {
         self.storage()?;
-        *self.written.get_mut() = true;
+        self.set_written(true);
         self.storage.get_mut().expect("it was just loaded").as_mut().map(Storage::bytes_mut).map_err(|e| e.clone())
     }
 
@@ -82,7 +97,8 @@ impl Region {
     pub fn replace(&mut self, bytes: &[u8]) -> Result<(), TraceError> {
         let mut storage = self.allocate()?;
         storage.bytes_mut().copy_from_slice(bytes);
-        (self.storage, self.patches, self.written) = (Ok(storage).into(), Vec::new(), true.into());
+        (self.storage, self.patches) = (Ok(storage).into(), Vec::new());
+        self.set_written(true);
         Ok(())
     }
 
@@ -93,6 +109,18 @@ impl Region {
 
     pub(super) fn set_written(&self, written: bool) {
         self.written.store(written, Relaxed);
+        if written {
+            self.version.store(0, Relaxed);
+        }
+    }
+
+    /// A number for the present contents, between launches. No other contents, of any region, ever get the same.
+    pub fn version(&self) -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        if self.version.load(Relaxed) == 0 {
+            self.version.store(NEXT.fetch_add(1, Relaxed), Relaxed);
+        }
+        self.version.load(Relaxed)
     }
 
     pub(super) fn window(&self) -> Result<Window<'_>, TraceError> {
@@ -104,6 +132,7 @@ impl Region {
             let cause = format!("it goes to offset {offset} of `{}`, which has {} bytes", self.name, self.size);
             return Err(TraceError::file(file.name(), cause));
         }
+        *self.version.get_mut() = 0;
         match self.storage.get_mut() {
             Some(Ok(storage)) => drop(file.read_into(&mut storage.bytes_mut()[offset as usize..])?),
             _ => self.patches.push((offset, file.clone())),
