@@ -1,0 +1,17 @@
+version: 1
+sources: {reduce.cu: reduce.cu}
+launches:
+- module: reduce.ptx
+  kernel: _Z6reducePKiPii
+  grid: [3]
+  block: [128]
+  alloc:
+  - {name: values, size: 1200, type: s32}
+  - {name: total, size: 4, type: s32}
+  before:
+  - {buffer: values, file: data/values.bin}
+  - {buffer: total, file: data/total.bin}
+  params:
+  - {ptr: values}
+  - {ptr: total}
+  - {s32: 300}
