@@ -20,7 +20,7 @@ pub fn add(format: Format, in_global: bool, old: u64, operand: u64) -> u64 {
         // A signalling NaN stays as it is.
         _ if in_global && format.is_nan(operand) => operand,
         _ if in_global && format.is_nan(old) => old,
-        _ => double::add(f64::from_bits(old), f64::from_bits(operand)).to_bits(),
+        _ => double::add(f64::from_bits(operand), f64::from_bits(old)).to_bits(),
     }
 }
 
@@ -38,6 +38,7 @@ mod tests {
         let both = |format, old, operand| [true, false].map(|in_global| add(format, in_global, old, operand));
         assert_eq!(both(Format::F32, 1, 0x80_0000), [0x80_0000, 0x80_0001]);
         assert_eq!(both(Format::F64, 0, 0xfff5 << 48), [0xfff5 << 48, 0xfffd << 48]);
+        assert_eq!(both(Format::F64, 0x7ff1 << 48, 0x7ff2 << 48), [0x7ff2 << 48, 0x7ff9 << 48]);
         assert_eq!(both(Format::F16, 1, 1), [2, 2]);
     }
 }

@@ -6,9 +6,9 @@
 //!   `add` or `sub` with no rounding mode, and with the same type and `.ftz`. Copies and negations may come between.
 //! - Every use of the product must be such a sum. Uses whose own results go unused do not count.
 //! - They must be in the product's basic block, unless one of its factors is a constant or a kernel param.
-//! - First each sum, in order, takes a product that nothing else uses. Then each sum that is left takes the product with
-//!   the fewest uses, or its first operand if they tie. Once a product has become the addend of a fused sum, no more
-//!   sums take it.
+//! - First each sum, in order, takes a product that nothing else uses (but not for `f16x2` and `bf16x2`). Then each
+//!   sum that is left takes the product with the fewest uses, or its first operand if they tie. Once a product has
+//!   become the addend of a fused sum, no more sums take it.
 //!
 //! What this misses is what needs more of an optimiser: blocks that merge because a loop is unrolled or a branch is
 //! decided, repeated expressions, and values that pass through local memory or into an inlined call.
@@ -17,7 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::definitions::Definitions;
-use super::float::Form;
+use super::float::{Form, is_pair};
 use super::function::Body;
 use super::graph::Graph;
 use super::liveness::Liveness;
@@ -54,7 +54,7 @@ pub fn apply(builder: &mut Builder, body: &mut Body, graph: &Graph, liveness: &L
         if instruction.guard.is_none() { &instruction.writes } else { &[] }
     });
     let fused = match builder.options.fuse && !values.products.is_empty() {
-        true => choose(Uses::find(program, body, graph, &values, results)),
+        true => choose(Uses::find(program, body, graph, &values, results), &values),
         false => Vec::new(),
     };
 
@@ -207,16 +207,17 @@ impl<'a> Uses<'a> {
 }
 
 /// The uses that are fused.
-fn choose(uses: Vec<Use>) -> Vec<Use> {
+fn choose(uses: Vec<Use>, values: &Values) -> Vec<Use> {
     let mut counts = FxHashMap::<Pc, usize>::default();
     uses.iter().for_each(|found| *counts.entry(found.product).or_default() += 1);
     let (mut fused, mut addends) = (Vec::new(), FxHashSet::default());
     let mut sums: Vec<&[Use]> = uses.chunk_by(|a, b| a.sum == b.sum).collect();
-    for most_uses in [1, usize::MAX] {
+    let goes_first = |product| counts[&product] == 1 && !is_pair(values.products[&product].form.ty);
+    for is_first_round in [true, false] {
         sums.retain(|operands| {
             let free = operands
                 .iter()
-                .filter(|found| counts[&found.product] <= most_uses && !addends.contains(&found.product));
+                .filter(|found| (!is_first_round || goes_first(found.product)) && !addends.contains(&found.product));
             let Some(&taken) = free.min_by_key(|found| counts[&found.product]) else { return true };
             addends.extend(operands.iter().filter(|found| found.side != taken.side).map(|found| found.product));
             fused.push(taken);

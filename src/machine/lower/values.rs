@@ -276,7 +276,7 @@ impl<'g> Values<'g> {
 
     fn product(&mut self, pc: Pc, form: Form, factors: [Value; 2], may_fuse: bool) -> Option<Value> {
         let format = form.arithmetic.format;
-        let is_bare = format.width() > 16 && form.arithmetic.clamp == Clamp::None;
+        let is_bare = !is_pair(form.ty) && form.arithmetic.clamp == Clamp::None;
         match factors {
             [Value::Constant(_), Value::Constant(_)] if is_pair(form.ty) => None,
             [Value::Constant(a), Value::Constant(b)] => Some(Value::Constant(form.arithmetic.mul(a, b))),
@@ -305,7 +305,13 @@ impl<'g> Values<'g> {
             Value::Banked => Some(value),
             Value::Result { pc, negated } => {
                 let product = self.products.get(&pc)?.form;
-                let fits = product.ty == form.ty && (product.arithmetic.flush || !form.arithmetic.flush);
+                // Other negations are instructions of their own.
+                let is_free = if form.arithmetic.flush {
+                    form.ty == Type::F32 && product.arithmetic.flush
+                } else {
+                    form.ty != Type::Bf16x2
+                };
+                let fits = is_free && product.ty == form.ty;
                 fits.then_some(Value::Result { pc, negated: !negated })
             }
             _ => None,
