@@ -1,0 +1,11 @@
+version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90, multiprocessors: 132}
+launches:
+  - module: forms.ptx
+    kernel: approx_0
+    grid: [1]
+    block: [256]
+    params: [{ptr: in}, {ptr: out, offset: 0}]
+    alloc: [{name: in, size: 14336, type: u64}, {name: out, size: 61440, type: u64}]
+    before: [{buffer: in, file: in.bin.zst}]
+    after: [{buffer: out, file: out.bin.zst}]
