@@ -1,4 +1,5 @@
 version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90}
 sources: {fractions.cu: fractions.cu}
 launches:
 - module: fractions.ptx
@@ -16,3 +17,6 @@ launches:
   - {ptr: sums}
   - {ptr: values}
   - {s32: 24}
+  after:
+  - {buffer: sums, file: data/sums-0.bin}
+  - {buffer: values, file: data/values-0.bin}

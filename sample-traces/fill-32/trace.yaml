@@ -9,3 +9,5 @@ launches:
   params:
   - {ptr: out}
   - {s32: 100}
+  after:
+  - {buffer: out, file: data/out-0.bin}

@@ -1,4 +1,5 @@
 version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90}
 sources: {fill.cu: fill.cu}
 launches:
 - module: fill.ptx
@@ -10,3 +11,5 @@ launches:
   params:
   - {ptr: out}
   - {s32: 100}
+  after:
+  - {buffer: out, file: data/out-0.bin}

@@ -1,4 +1,5 @@
 version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90}
 sources: {matmul.cu: matmul.cu}
 launches:
 - module: matmul.ptx
@@ -17,3 +18,5 @@ launches:
   - {ptr: b}
   - {ptr: c}
   - {s32: 20}
+  after:
+  - {buffer: c, file: data/c-0.bin}

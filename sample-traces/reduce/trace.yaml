@@ -1,4 +1,5 @@
 version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90}
 sources: {reduce.cu: reduce.cu}
 launches:
 - module: reduce.ptx
@@ -15,3 +16,5 @@ launches:
   - {ptr: values}
   - {ptr: total}
   - {s32: 300}
+  after:
+  - {buffer: total, file: data/total-0.bin}

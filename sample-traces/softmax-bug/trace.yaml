@@ -1,4 +1,5 @@
 version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90}
 sources: {softmax.cu: softmax.cu}
 launches:
 - module: softmax.ptx
@@ -17,6 +18,8 @@ launches:
   - {ptr: logits}
   - {ptr: row_max}
   - {s32: 100}
+  after:
+  - {buffer: row_max, file: data/row_max-0.bin}
 - module: softmax.ptx
   kernel: _Z12exponentiatePKfS0_PfS1_i
   grid: [8]
@@ -27,6 +30,9 @@ launches:
   - {ptr: exps}
   - {ptr: row_sum}
   - {s32: 100}
+  after:
+  - {buffer: exps, file: data/exps-1.bin}
+  - {buffer: row_sum, file: data/row_sum-1.bin}
 - module: softmax.ptx
   kernel: _Z9normalisePKfS0_Pfi
   grid: [8]
@@ -36,3 +42,5 @@ launches:
   - {ptr: row_sum}
   - {ptr: probs}
   - {s32: 100}
+  after:
+  - {buffer: probs, file: data/probs-2.bin}

@@ -20,6 +20,7 @@ use wys::machine::memory::HEAP_SIZE;
 use crate::capture::Capture;
 
 const PRINTF_BUFFER: usize = 16 << 20;
+const SPARE_RESERVATIONS: usize = 32;
 const MAX_PORTABLE_CLUSTER: u32 = 8;
 
 const ATTRIBUTE_MAX_DYNAMIC_SHARED: c_int = 8;
@@ -168,8 +169,14 @@ impl Cuda {
 impl Driver for Cuda {
     fn reserve(&mut self, range: Range<u64>) -> Reply<bool> {
         let (mut address, size) = (0, (range.end - range.start) as usize);
-        let reserved = call!("reserving addresses", sys::cuMemAddressReserve(&mut address, size, 0, range.start, 0));
-        Ok(reserved.is_ok() && address == range.start)
+        // The driver first hands out addresses that it holds spare, whatever was asked for. Keeping them uses them up.
+        for _ in 0..SPARE_RESERVATIONS {
+            call!("reserving addresses", sys::cuMemAddressReserve(&mut address, size, 0, range.start, 0))?;
+            if address == range.start {
+                break;
+            }
+        }
+        Ok(address == range.start)
     }
 
     fn map(&mut self, range: Range<u64>) -> Reply<()> {
