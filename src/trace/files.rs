@@ -1,7 +1,7 @@
 //! The files that a trace names. None of them may lie outside its directory.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -108,17 +108,17 @@ impl DataFile {
     /// Reads the whole file into the start of `room`, and returns its length. It is an error if it does not fit.
     pub fn read_into(&self, room: &mut [u8]) -> Result<usize, TraceError> {
         let mut read = || {
-            let (mut reader, mut filled) = (self.reader()?, 0);
-            while filled < room.len() {
-                match reader.read(&mut room[filled..])? {
-                    0 => return Ok(filled),
-                    count => filled += count,
-                }
+            // zstd uses all the room it is given as scratch, so it must not see the bytes after its own.
+            let (mut reader, mut filled) = (BufReader::with_capacity(1 << 17, self.reader()?), 0);
+            while let piece @ [_, ..] = reader.fill_buf()? {
+                let (length, fit) = (piece.len(), room.len());
+                let too_long =
+                    || io::Error::other(format!("it holds more than the {fit} bytes that fit where it goes"));
+                room.get_mut(filled..filled + length).ok_or_else(too_long)?.copy_from_slice(piece);
+                filled += length;
+                reader.consume(length);
             }
-            match reader.read(&mut [0])? {
-                0 => Ok(filled),
-                _ => Err(io::Error::other(format!("it holds more than the {filled} bytes that fit where it goes"))),
-            }
+            Ok(filled)
         };
         read().map_err(|cause| self.error(cause))
     }

@@ -86,3 +86,13 @@ fn a_difference_names_the_first_element_and_counts_all() {
     assert_eq!((found.first, found.count, found.elements), (1, 2, 3));
     assert_eq!((found.got.to_string(), found.expected.to_string()), ("2.5".into(), "2.0".into()));
 }
+
+#[test]
+fn a_compressed_patch_leaves_the_bytes_after_it_alone() {
+    let data: Vec<u8> = (0..100u32).flat_map(|n| (n * n % 251).to_le_bytes()).collect();
+    let mut files = Files::new(".".as_ref()).unwrap();
+    files.add("d.zst", zstd::bulk::compress(&data, 19).unwrap());
+    let mut room = [7; 2000];
+    assert_eq!(Arc::new(files).file("d.zst").read_into(&mut room), Ok(400));
+    assert_eq!((&room[..400], &room[400..]), (&data[..], &[7; 1600][..]));
+}
