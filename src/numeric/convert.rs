@@ -19,11 +19,18 @@ impl Integer {
         if self.signed { (high as i64 >> spare).into() } else { (high >> spare).into() }
     }
 
+    /// The least and the greatest number of this type.
+    #[inline]
+    pub fn range(self) -> (i128, i128) {
+        let limit = 1 << (self.bits - u32::from(self.signed));
+        (if self.signed { -limit } else { 0 }, limit - 1)
+    }
+
     /// The nearest number of this type, extended to 64 bits.
     #[inline]
     pub fn saturate(self, value: i128) -> u64 {
-        let limit = 1 << (self.bits - u32::from(self.signed));
-        value.clamp(if self.signed { -limit } else { 0 }, limit - 1) as u64
+        let (least, most) = self.range();
+        value.clamp(least, most) as u64
     }
 }
 

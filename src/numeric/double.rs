@@ -88,3 +88,12 @@ pub fn round(a: f64, rounding: Rounding) -> f64 {
     };
     pass_nan(whole, [a])
 }
+
+/// The bits of the whole number `a`, clamped to the range of an s32 or u32. A NaN gives only the top bit.
+#[inline(always)]
+pub fn to_integer(a: f64, signed: bool) -> u32 {
+    // Adding this leaves the integer in the low bits. Unlike `as`, it vectorises.
+    const ALIGN: f64 = (3u64 << 51) as f64;
+    let (least, most) = if signed { (i32::MIN.into(), i32::MAX.into()) } else { (0.0, u32::MAX.into()) };
+    if a.is_nan() { 1 << 31 } else { (a.max(least).min(most) + ALIGN).to_bits() as u32 }
+}

@@ -288,6 +288,19 @@ mod tests {
     const MIN: Extremum = Extremum { greatest: false, keep_nan: false, xor_sign: false };
     const MAX: Extremum = Extremum { greatest: true, ..MIN };
 
+    /// Checks the operations that `single` and `double` both have.
+    macro_rules! same_in_both {
+        ($same:ident, $fast:ident, $plain:ident, [$x:ident, $y:ident, $z:ident], [$a:ident, $b:ident, $c:ident]) => {
+            $same("sub", $fast::sub($x, $y), $plain.sub($a, $b));
+            $same("mul", $fast::mul($x, $y), $plain.mul($a, $b));
+            $same("fma", $fast::fma($x, $y, $z), $plain.fma($a, $b, $c));
+            $same("div", $fast::div($x, $y), $plain.div($a, $b));
+            $same("sqrt", $fast::sqrt($x), $plain.sqrt($a));
+            $same("min", $fast::min($x, $y), $plain.extremum(MIN, $a, $b));
+            $same("max", $fast::max($x, $y), $plain.extremum(MAX, $a, $b));
+        };
+    }
+
     #[test]
     fn the_fast_f32_forms_agree() {
         let plain = Arithmetic::plain(Format::F32);
@@ -297,13 +310,7 @@ mod tests {
             let same = |name, fast: f32, general| {
                 assert_eq!(u64::from(fast.to_bits()), general, "{name} {a:x} {b:x} {c:x}");
             };
-            same("sub", single::sub(x, y), plain.sub(a, b));
-            same("mul", single::mul(x, y), plain.mul(a, b));
-            same("fma", single::fma(x, y, z), plain.fma(a, b, c));
-            same("div", single::div(x, y), plain.div(a, b));
-            same("sqrt", single::sqrt(x), plain.sqrt(a));
-            same("min", single::min(x, y), plain.extremum(MIN, a, b));
-            same("max", single::max(x, y), plain.extremum(MAX, a, b));
+            same_in_both!(same, single, plain, [x, y, z], [a, b, c]);
             same("add.ftz", single::add_ftz(x, y), ftz.add(a, b));
             same("mul.ftz", single::mul_ftz(x, y), ftz.mul(a, b));
             same("fma.ftz", single::fma_ftz(x, y, z), ftz.fma(a, b, c));
@@ -324,13 +331,7 @@ mod tests {
         for [a, b, c] in operands(Format::F64) {
             let [x, y, z] = [a, b, c].map(f64::from_bits);
             let same = |name, fast: f64, general| assert_eq!(fast.to_bits(), general, "{name} {a:x} {b:x} {c:x}");
-            same("sub", double::sub(x, y), plain.sub(a, b));
-            same("mul", double::mul(x, y), plain.mul(a, b));
-            same("fma", double::fma(x, y, z), plain.fma(a, b, c));
-            same("div", double::div(x, y), plain.div(a, b));
-            same("sqrt", double::sqrt(x), plain.sqrt(a));
-            same("min", double::min(x, y), plain.extremum(MIN, a, b));
-            same("max", double::max(x, y), plain.extremum(MAX, a, b));
+            same_in_both!(same, double, plain, [x, y, z], [a, b, c]);
         }
     }
 

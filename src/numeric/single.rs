@@ -2,6 +2,9 @@
 //!
 //! Results round to nearest even unless a function says otherwise. The `_ftz` functions treat subnormals as zeros.
 
+use std::ops::{Add, Sub};
+
+use super::double;
 use super::format::{Format, Rounding};
 
 /// The only NaN that f32 arithmetic gives.
@@ -119,6 +122,12 @@ fn flush_by_double(result: f32, doubled: f32) -> f32 {
     if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { canonical(result) }
 }
 
+/// `a * b`, rounded toward zero, down or up.
+#[inline(always)]
+pub fn mul_directed(a: f32, b: f32, rounding: Rounding) -> f32 {
+    fma_directed(a, b, if rounding == Rounding::Down { 0.0 } else { -0.0 }, rounding)
+}
+
 /// `a * b + c`, rounded toward zero, down or up.
 #[inline(always)]
 pub fn fma_directed(a: f32, b: f32, c: f32, rounding: Rounding) -> f32 {
@@ -134,17 +143,34 @@ pub fn fma_directed(a: f32, b: f32, c: f32, rounding: Rounding) -> f32 {
 #[inline(always)]
 pub fn fma_to_odd(a: f32, b: f32, c: f32) -> f32 {
     let (nearest, excess) = fma_with_excess(a, b, c);
-    f32::from_bits((nearest.to_bits() - u32::from(excess < 0.0)) | u32::from(excess.abs() > 0.0))
+    to_odd(nearest, excess < 0.0, excess > 0.0)
+}
+
+/// The same for `a + b`, which must not overflow.
+#[inline(always)]
+pub fn add_to_odd(a: f32, b: f32) -> f32 {
+    let (sum, lost) = two_sum(a, b);
+    let excess = lost * 1f32.copysign(sum);
+    to_odd(sum, excess < 0.0, excess > 0.0)
+}
+
+#[inline(always)]
+fn to_odd(nearest: f32, is_too_large: bool, is_too_small: bool) -> f32 {
+    f32::from_bits((nearest.to_bits() - u32::from(is_too_large)) | u32::from(is_too_large | is_too_small))
+}
+
+/// Knuth's two-sum: the rounded sum, and what rounding lost.
+#[inline(always)]
+fn two_sum<T: Copy + Add<Output = T> + Sub<Output = T>>(a: T, b: T) -> (T, T) {
+    let sum = a + b;
+    let b_kept = sum - a;
+    (sum, (a - (sum - b_kept)) + (b - b_kept))
 }
 
 /// An f32 next to `a * b + c`, and by about how much the true magnitude exceeds it (NaN if an operand is not finite).
 #[inline(always)]
 fn fma_with_excess(a: f32, b: f32, c: f32) -> (f32, f64) {
-    let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
-    let sum = product + addend;
-    // Knuth's two-sum recovers what that addition lost.
-    let addend_kept = sum - product;
-    let lost = (product - (sum - addend_kept)) + (addend - addend_kept);
+    let (sum, lost) = two_sum(f64::from(a) * f64::from(b), f64::from(c));
     let nearest = sum as f32;
     (nearest, ((sum - f64::from(nearest)) + lost) * 1f64.copysign(sum))
 }
@@ -164,8 +190,5 @@ pub fn round(a: f32, rounding: Rounding) -> f32 {
 /// The bits of the whole number `a`, clamped to the range of an s32 or u32. A NaN gives zero.
 #[inline(always)]
 pub fn to_integer(a: f32, signed: bool) -> u32 {
-    // Adding this leaves the integer in the low bits. Unlike `as`, it vectorises.
-    const ALIGN: f64 = (3u64 << 51) as f64;
-    let (least, most) = if signed { (i32::MIN.into(), i32::MAX.into()) } else { (0.0, u32::MAX.into()) };
-    if a.is_nan() { 0 } else { (f64::from(a).clamp(least, most) + ALIGN).to_bits() as u32 }
+    if a.is_nan() { 0 } else { double::to_integer(a.into(), signed) }
 }

@@ -19,6 +19,7 @@ pub enum Operation {
 }
 
 impl Operation {
+    #[inline(always)]
     fn apply(self, a: i64, b: i64) -> i64 {
         match self {
             Self::Add => a + b,
@@ -45,15 +46,20 @@ pub struct Field {
 }
 
 impl Field {
-    fn read(self, register: impl Into<u64>) -> i64 {
-        self.kind.read(register.into() >> self.offset()) as i64
+    #[inline(always)]
+    fn read(self, register: u32) -> i64 {
+        let spare = 32 - self.kind.bits;
+        let high = register << (spare - self.offset());
+        if self.kind.signed { (high as i32 >> spare).into() } else { (high >> spare).into() }
     }
 
+    #[inline(always)]
     fn replace(self, register: u32, value: i64) -> u32 {
         let mask = u32::MAX >> (32 - self.kind.bits) << self.offset();
         register & !mask | (value as u32) << self.offset() & mask
     }
 
+    #[inline(always)]
     fn offset(self) -> u32 {
         self.index * self.kind.bits
     }
@@ -152,32 +158,25 @@ impl MultiplyAdd {
     }
 }
 
-/// One lane of a SIMD instruction. Its sources are fields of the 64 bits that have `a` below and `b` above.
+/// One byte or half of an instruction that ends in 2 or 4.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lane {
+pub struct Part {
+    pub operation: Operation,
     pub d: Field,
     pub a: Field,
     pub b: Field,
-}
-
-/// The instructions that end in 2 or 4.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Simd {
-    pub operation: Operation,
-    /// The lanes that the destination's mask names.
-    pub lanes: Vec<Lane>,
     pub saturate: bool,
-    /// Adds the lanes to `c`, in place of merging them into it.
+    /// Adds the result to `c`, in place of merging it into it.
     pub accumulate: bool,
 }
 
-impl Simd {
-    pub fn apply(&self, a: u32, b: u32, c: u32) -> u32 {
-        let sources = u64::from(b) << 32 | u64::from(a);
-        self.lanes.iter().fold(c, |d, lane| {
-            let exact = self.operation.apply(lane.a.read(sources), lane.b.read(sources));
-            let result = if self.saturate { lane.d.kind.saturate(exact.into()) as i64 } else { exact };
-            if self.accumulate { d.wrapping_add(result as u32) } else { lane.d.replace(d, result) }
-        })
+impl Part {
+    /// `a` and `b` are the registers that hold this part's sources, and `c` the result of the parts before it.
+    #[inline(always)]
+    pub fn apply(self, a: u32, b: u32, c: u32) -> u32 {
+        let exact = self.operation.apply(self.a.read(a), self.b.read(b)) as i32;
+        let (least, most) = if self.saturate { self.d.kind.range() } else { (i32::MIN.into(), i32::MAX.into()) };
+        let result = exact.max(least as i32).min(most as i32);
+        if self.accumulate { c.wrapping_add_signed(result) } else { self.d.replace(c, result.into()) }
     }
 }

@@ -31,7 +31,7 @@ pub fn function(d: &mut Decoder) -> Lowered {
         ("sin", Type::F32, _) => lift!(to, |a| sfu::sin(a)),
         ("cos", Type::F32, _) => lift!(to, |a| sfu::cos(a)),
         ("tanh", Type::F32, false) => lift!(to, |a| sfu::tanh(a)),
-        ("rcp", Type::F64, true) => on_doubles(sfu::rcp_ftz_f64),
+        ("rcp", Type::F64, true) => lift!(to, |a| sfu::rcp_ftz_f64(a)),
         ("rsqrt", Type::F64, true) => on_doubles(sfu::rsqrt_ftz_f64),
         ("rsqrt", Type::F64, false) => on_doubles(sfu::rsqrt_f64),
         ("ex2", Type::F16 | Type::F16x2, false) => on_halves(sfu::ex2_f16),

@@ -7,7 +7,7 @@ use crate::machine::registers::{Slot, Width};
 use crate::numeric::convert::{self, FloatToFloat, Integer, Source};
 use crate::numeric::float::{Arithmetic, Clamp};
 use crate::numeric::format::{Format, Rounding};
-use crate::numeric::half::{Bf16, F16, Half};
+use crate::numeric::half::{Bf16, F16, Half, narrow_small, widen_small};
 use crate::numeric::{double, single};
 use crate::ptx::{Kind, Type};
 
@@ -79,6 +79,8 @@ fn between_integers(d: &mut Decoder, to: Type, from: Type) -> Lowered {
     let (to, a) = slots(d, to, from)?;
     Ok(match (to.width, a.width) {
         (Width::Word, Width::Word) => lift!(to, |a| extend(a) & mask as i32),
+        (Width::Double, Width::Word) if from == Type::U32 => Op::unary(to.typed(), a.typed(), |a: u32| u64::from(a)),
+        (Width::Double, Width::Word) if from == Type::S32 => Op::unary(to.typed(), a.typed(), |a: i32| i64::from(a)),
         (Width::Word, _) => Op::unary(to.typed(), a.typed(), move |a: u64| extend(a as u32) & mask as i32),
         (_, Width::Word) => lift!(to, |a| i64::from(extend(a)) & mask as i64),
         _ => super::moves::copy(to, a),
@@ -94,6 +96,9 @@ fn to_integer(d: &mut Decoder, (to, range): (Type, Integer), (from, format): (Ty
     Ok(match from {
         Type::F32 if range.bits == 32 && !flush_shows(source, rounding) => {
             by_rounding!(rounding, R => lift!(result, |a| single::to_integer(single::round(a, R), range.signed)))
+        }
+        Type::F64 if range.bits == 32 => {
+            by_rounding!(rounding, R => lift!(result, |a| double::to_integer(double::round(a, R), range.signed)))
         }
         _ => Op::scalar(result, [(a, from)], move |[a]| convert::float_to_integer(a, source, range, rounding)),
     })
@@ -143,15 +148,29 @@ fn between_floats(d: &mut Decoder, (to, format): (Type, Format), (from, source):
         finite: d.flag("satfinite"),
     };
     let join = move |high, low| conversion.apply(high) << format.width() | conversion.apply(low);
+    // Of the fp8 conversions, only those that saturate exist.
+    let is_common = is_plain(FloatToFloat { finite: conversion.finite != (format.width() == 8), ..conversion });
     match (is_pair(to), is_pair(from)) {
         (true, true) => {
-            d.scalar(to, [from], move |[pair]| join(pair >> source.width(), pair & (2 * source.sign_bit() - 1)))
+            let (result, a) = slots(d, to, from)?;
+            Ok(match (to, from) {
+                (Type::F16x2, Type::E4m3x2) if is_common => lift!(result, |a| widen_fp8_pair(Format::E4M3, a)),
+                (Type::F16x2, Type::E5m2x2) if is_common => lift!(result, |a| widen_fp8_pair(Format::E5M2, a)),
+                _ => Op::scalar(result, [(a, from)], move |[a]| {
+                    join(a >> source.width(), a & (2 * source.sign_bit() - 1))
+                }),
+            })
         }
-        (true, false) => match (to, from, is_plain(conversion)) {
-            (Type::F16x2, Type::F32, true) => d.binary([to, from, from], narrow_pair::<F16>),
-            (Type::Bf16x2, Type::F32, true) => d.binary([to, from, from], narrow_pair::<Bf16>),
-            _ => d.scalar(to, [from; 2], move |[high, low]| join(high, low)),
-        },
+        (true, false) => {
+            let (result, [a, b]) = d.slots(to, &[from; 2]).map(|(to, from)| (to, [from[0], from[1]]))?;
+            Ok(match (to, from == Type::F32 && is_common) {
+                (Type::F16x2, true) => lift!(result, |a, b| F16::narrow(a) << 16 | F16::narrow(b)),
+                (Type::Bf16x2, true) => lift!(result, |a, b| Bf16::narrow(a) << 16 | Bf16::narrow(b)),
+                (Type::E4m3x2, true) => lift!(result, |a, b| narrow_fp8_pair(Format::E4M3, a, b)),
+                (Type::E5m2x2, true) => lift!(result, |a, b| narrow_fp8_pair(Format::E5M2, a, b)),
+                _ => Op::scalar(result, [(a, from), (b, from)], move |[a, b]| join(a, b)),
+            })
+        }
         (false, true) => d.unknown_form(),
         (false, false) if from == Type::Tf32 => d.unknown_form(),
         (false, false) => {
@@ -163,8 +182,13 @@ fn between_floats(d: &mut Decoder, (to, format): (Type, Format), (from, source):
 }
 
 #[inline(always)]
-fn narrow_pair<H: Half>(high: f32, low: f32) -> u32 {
-    H::narrow(high) << 16 | H::narrow(low)
+fn narrow_fp8_pair(format: Format, high: f32, low: f32) -> u32 {
+    narrow_small(format, high, format.largest()) << 8 | narrow_small(format, low, format.largest())
+}
+
+#[inline(always)]
+fn widen_fp8_pair(format: Format, pair: u32) -> u32 {
+    F16::narrow(widen_small(format, pair >> 8)) << 16 | F16::narrow(widen_small(format, pair))
 }
 
 fn is_plain(FloatToFloat { from, to, whole, finite }: FloatToFloat) -> bool {

@@ -215,9 +215,10 @@ impl Form {
         match self.common() {
             Some(Common::Single) => lift!(to, |a, b| single::mul(a, b)),
             Some(Common::SingleFtz) => lift!(to, |a, b| single::mul_ftz(a, b)),
+            Some(Common::Directed(rounding)) => lift!(to, |a, b| single::mul_directed(a, b, rounding)),
             Some(Common::Double) => lift!(to, |a, b| double::mul(a, b)),
             Some(Common::Half) => lift_halves!(self.ty, to, mul(a, b)),
-            _ => self.general(to, [a, b], |how, [a, b]| how.mul(a, b)),
+            None => self.general(to, [a, b], |how, [a, b]| how.mul(a, b)),
         }
     }
 

@@ -1,11 +1,13 @@
 //! The video instructions, whose operands name parts of registers.
 
 use super::compare::comparison;
+use super::float::lift;
+use super::moves::copy;
 use super::{Decoder, Lowered, invalid};
 use crate::machine::op::Op;
 use crate::machine::registers::Slot;
 use crate::numeric::convert::Integer;
-use crate::numeric::video::{Adjustment, Field, Lane, MultiplyAdd, Operation, Scalar, Simd};
+use crate::numeric::video::{Adjustment, Field, MultiplyAdd, Operation, Part, Scalar};
 use crate::ptx::{Operand, Type};
 
 /// A selector such as `.h1` or `.b3210`: the width of the parts that it names, and their indices, last first.
@@ -130,18 +132,24 @@ pub fn simd(d: &mut Decoder) -> Lowered {
             (found == bits && indices.iter().all(|&index| index < limit)).then_some(indices)
         }
     };
-    let field = |operand: usize, index| Field { kind: Integer { bits, signed: signed[operand] }, index };
-    let lanes = match (indices(mask, 0, count), indices(a, 0, 2 * count), indices(b, count, 2 * count)) {
-        (Some(mask), Some(a), Some(b)) if [a.len(), b.len()] == [count as usize; 2] => {
-            let lane = |index: u32| Lane {
-                d: field(0, index),
-                a: field(1, a[index as usize]),
-                b: field(2, b[index as usize]),
-            };
-            (0..count).filter(|index| mask.contains(index)).map(lane).collect()
-        }
-        _ => return bad_selector(d),
+    let (Some(mask), Some(a), Some(b)) =
+        (indices(mask, 0, count), indices(a, 0, 2 * count), indices(b, count, 2 * count))
+    else {
+        return bad_selector(d);
     };
-    let simd = Simd { operation, lanes, saturate: d.flag("sat"), accumulate: d.flag("add") };
-    op(to, sources, move |a, b, c| simd.apply(a, b, c))
+    if mask.is_empty() || [a.len(), b.len()] != [count as usize; 2] {
+        return bad_selector(d);
+    }
+    let field = |operand: usize, index| Field { kind: Integer { bits, signed: signed[operand] }, index: index % count };
+    let (saturate, accumulate, so_far) = (d.flag("sat"), d.flag("add"), d.scratch(to.width));
+    let mut ops = vec![copy(so_far, sources[2])];
+    for index in (0..count).filter(|index| mask.contains(index)) {
+        // The parts of `b` are numbered after those of `a`.
+        let [a, b] = [a[index as usize], b[index as usize]];
+        let part = Part { operation, d: field(0, index), a: field(1, a), b: field(2, b), saturate, accumulate };
+        let [a, b] = [a, b].map(|part| sources[(part / count) as usize]);
+        ops.push(lift!(so_far, |a, b, so_far| part.apply(a, b, so_far)));
+    }
+    ops.push(copy(to, so_far));
+    Ok(Op::sequence(ops))
 }

@@ -125,6 +125,7 @@ pub fn folded(exact: fn(f64) -> f64, a: f32, flush: bool) -> Option<f32> {
     Some(exact(if flush { single::flush(a) } else { a }.into()) as f32).filter(|result| result.is_normal())
 }
 
+#[inline(always)]
 pub fn rcp_ftz_f64(a: f64) -> f64 {
     on_high_word(a, unit::rcp, -2)
 }
@@ -134,6 +135,7 @@ pub fn rsqrt_ftz_f64(a: f64) -> f64 {
 }
 
 /// The unit reads and writes only the high word of an f64. `function` raises to the power `halves / 2`.
+#[inline(always)]
 fn on_high_word(a: f64, function: fn(f32) -> f32, halves: i32) -> f64 {
     let high_word = |bits: u64| f64::from_bits(Format::F64.flush(bits) >> 32 << 32);
     let a = high_word(a.to_bits());
