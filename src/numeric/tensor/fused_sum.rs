@@ -5,7 +5,7 @@
 //! added at once. Zeros take no part in the alignment. An f32 result is truncated and an f16 result is rounded to
 //! nearest even; a zero is always positive.
 
-use super::tile::{Operands, Tile};
+use super::tile::{Aligned, Operands, Tile};
 use crate::numeric::format::{Finite, Format, Rounding};
 use crate::numeric::half::{F16, Half};
 
@@ -61,17 +61,17 @@ impl Adder {
         sums: &mut Tile<u32>,
     ) {
         let sums = sums.as_flattened_mut();
-        let (mut old, mut top) = ([0.0; 128], [[0; 8]; 16]);
+        let (Aligned(old), Aligned(top)) = (&mut Aligned([0.0; 128]), &mut Aligned([[0; 8]; 16]));
         for ((old, top), &sum) in old.iter_mut().zip(top.as_flattened_mut()).zip(&*sums) {
             (*old, *top) = if self.half { factor(Format::F16, sum) } else { factor(Format::F32, sum) };
         }
-        exponents.fold(&mut top, &[[(); 8]; 16], |top, a, b, ()| top.max(a + b));
+        exponents.fold(top, &[[(); 8]; 16], |top, a, b, ()| top.max(a + b));
         let top = top.as_flattened();
         let mut ordinary = true;
         for top in top {
             ordinary &= (*top < ZERO / 2) | ORDINARY.contains(top);
         }
-        if !(ordinary && self.add_ordinary(values, &old, top, sums)) {
+        if !(ordinary && self.add_ordinary(values, old, top, sums)) {
             for (index, sum) in sums.iter_mut().enumerate() {
                 *sum = self.add_any(values, index, old[index].into(), top[index]);
             }
@@ -121,13 +121,13 @@ impl Adder {
         // SAFETY: an ordinary `top` means that every operand is finite. A term is below 2^(top + 2), so below 2^27
         // when scaled. A checked conversion here would make every matrix instruction several times slower.
         let cut = |scaled: f32| unsafe { scaled.to_int_unchecked::<i32>() };
-        let (mut scale, mut aligned) = ([[0.0; 8]; 16], [[0; 8]; 16]);
+        let (Aligned(scale), Aligned(aligned)) = (&mut Aligned([[0.0; 8]; 16]), &mut Aligned([[0; 8]; 16]));
         for (index, (scale, aligned)) in scale.as_flattened_mut().iter_mut().zip(aligned.as_flattened_mut()).enumerate()
         {
             *scale = power_of_two(self.kept - top[index].max(*ORDINARY.start()));
             *aligned = cut(old[index] * *scale);
         }
-        values.fold(&mut aligned, &scale, |sum, a, b, scale| sum.wrapping_add(cut(a * b * scale)));
+        values.fold(aligned, scale, |sum, a, b, scale| sum.wrapping_add(cut(a * b * scale)));
         let mut largest = 0;
         for sum in aligned.as_flattened() {
             largest = sum.unsigned_abs().max(largest);

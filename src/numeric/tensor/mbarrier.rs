@@ -42,12 +42,14 @@ impl Mbarrier {
         Ok(Self { expected: count, pending: count, bytes: 0, odd: false })
     }
 
+    #[inline]
     pub fn from_bits(bits: u64) -> Self {
         let count = |shift: u32| ((bits >> shift) as u32).wrapping_neg() & LIMIT;
         let bytes = -(((bits >> 21) as i32) << 11 >> 11);
         Self { expected: count(1), pending: count(43), bytes, odd: bits >> 63 != 0 }
     }
 
+    #[inline]
     pub fn to_bits(self) -> u64 {
         let count = |count: u32| u64::from(count.wrapping_neg() & LIMIT);
         let bytes = u64::from(-self.bytes as u32 & (2 * LIMIT + 1));
@@ -61,6 +63,7 @@ impl Mbarrier {
 
     /// Waits for `bytes` more (fewer, if negative) and then counts `count` arrivals, which leave for good if `drop`.
     /// The phase ends when it has nothing left to wait for.
+    #[inline]
     pub fn advance(mut self, bytes: i64, count: u32, drop: bool) -> Result<Self, Misuse> {
         let bytes = i64::from(self.bytes) + bytes;
         if bytes.abs() > LIMIT.into() {

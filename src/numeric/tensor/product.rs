@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 
 use super::fused_sum::{Adder, factor};
-use super::tile::{self, LeftSlice, Operands, Picks};
+use super::tile::{self, Aligned, LeftSlice, Operands, Picks};
 use super::{Element, Register};
 use crate::numeric::format::Format;
 
@@ -123,17 +123,18 @@ fn multiply<const LEFT: usize, const RIGHT: usize>(
             right.unpack(product.b, index, &tile::right_words(register));
         }
         let values = Operands { left: &left.values, right: &right.values, picks };
-        let mut sums = tile::read_sums(c);
+        let Aligned(sums) = &mut Aligned(tile::read_sums(c));
         if product.sum == Element::S32 {
-            add_integers(values, product.saturate, &mut sums);
+            add_integers(values, product.saturate, sums);
         } else {
-            adder.add(values, Operands { left: &left.exponents, right: &right.exponents, picks }, &mut sums);
+            adder.add(values, Operands { left: &left.exponents, right: &right.exponents, picks }, sums);
         }
-        tile::write_sums(&sums, c);
+        tile::write_sums(sums, c);
     }
 }
 
 /// Slices of `N` operands. Integers are exact in f32, and have no exponents.
+#[repr(align(64))]
 struct Unpacked<const N: usize, const SLICES: usize> {
     values: [[f32; N]; SLICES],
     exponents: [[i32; N]; SLICES],

@@ -44,24 +44,29 @@ pub struct QuadMma {
 
 impl QuadMma {
     pub fn multiply(self, [a, b, c]: [&[Register]; 3], d: &mut [Register]) {
+        let (rows, columns) = (quad_lines(a, self.a_by_rows), quad_lines(b, self.b_by_columns));
         fill(self.d, d, |lane, index| {
+            // The lanes that hold the element's row and column.
+            let holder = |line: usize| line / 4 * 16 + (lane & 12) + line % 4;
             let (row, column) = match self.d {
-                Element::F16 => (lane % 4 + lane / 16 * 4, index),
-                _ => (lane & 1 | index & 2 | (lane / 16 * 4), index & 5 | lane & 2),
-            };
-            let holder = |line: usize, place: usize| line / 4 * 16 + (lane & 12) + place % 4;
-            let factor = |fragment, along_k: bool, line: usize, k: usize| match along_k {
-                true => get(Element::F16, fragment, holder(line, line), k),
-                false => get(Element::F16, fragment, holder(line, k), line % 4),
+                Element::F16 => (lane, index),
+                _ => (lane & !2 | index & 2, index & 5 | lane & 2),
             };
             // Products of two f16 are exact in f32.
-            let p = [0, 1, 2, 3].map(|k| factor(a, self.a_by_rows, row, k) * factor(b, self.b_by_columns, column, k));
-            let old =
-                if self.c == self.d { get(self.c, c, lane, index) } else { get(self.c, c, holder(row, row), column) };
+            let p = [0, 1, 2, 3].map(|k| rows[row][k] * columns[holder(column)][k]);
+            let old = if self.c == self.d { get(self.c, c, lane, index) } else { get(self.c, c, row, column) };
             match self.d {
                 Element::F16 => old + (p[0] + p[1]) + (p[2] + p[3]),
                 _ => old + (0.0 + p[0] + p[1] + p[2] + p[3]),
             }
         });
     }
+}
+
+/// For each lane, the four k of one row of A or column of B. A fragment that is not `along_k` has them in four lanes.
+fn quad_lines(fragment: &[Register], along_k: bool) -> [[f32; 4]; 32] {
+    std::array::from_fn(|lane| {
+        let place = |k| if along_k { (lane, k) } else { (lane & !3 | k, lane % 4) };
+        [0, 1, 2, 3].map(place).map(|(lane, index)| get(Element::F16, fragment, lane, index))
+    })
 }

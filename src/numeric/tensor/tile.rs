@@ -21,6 +21,10 @@ pub type RightSlice<T> = [T; 32];
 /// For each operand in the slices of a sparse A, the row among the slices of B that it multiplies.
 pub type Picks<const SLICES: usize> = [LeftSlice<u8>; SLICES];
 
+/// Keeps the vectors of an array on the stack from straddling cache lines.
+#[repr(align(64))]
+pub struct Aligned<T>(pub T);
+
 /// Stops the compiler from vectorising along the enclosing loop, so that it vectorises across the columns inside it.
 #[inline(always)]
 fn keep_loop_scalar() {

@@ -46,7 +46,10 @@ impl Delivery {
         let (barrier, barrier_address) = in_cluster(cx, &self.barrier, lane, "an mbarrier")?;
         let mut deliver = |cx: &mut Context, address, barrier_address| {
             write(cx, &to, address)?;
-            change(cx, (barrier, barrier_address), lane, |barrier| barrier.advance(-(size as i64), 0, false)).map(drop)
+            change(cx, &(barrier, [barrier_address; 32]), 1 << lane, |_, barrier| {
+                barrier.advance(-(size as i64), 0, false)
+            })
+            .map(drop)
         };
         let Some(blocks) = self.blocks else { return deliver(cx, address, barrier_address) };
         lanes_of(cx.registers.lane(blocks, lane).into()).try_for_each(|rank| {
@@ -67,7 +70,6 @@ pub struct Reduction {
 impl Reduction {
     pub fn new(operation: &str, ty: Type, flushes: bool) -> Option<Self> {
         let exists = match operation {
-            "add" => ty != Type::S64,
             "min" | "max" => !matches!(ty, Type::F32 | Type::F64),
             "inc" | "dec" => ty == Type::U32,
             _ => true,
@@ -124,14 +126,14 @@ pub fn lower(d: &mut Decoder) -> Lowered {
     } else {
         None
     };
-    let blocks = if d.flag("multicast::cluster") { operands.pop() } else { None };
+    let blocks = if d.has("shared::cluster") && d.flag("multicast::cluster") { operands.pop() } else { None };
     let (to_space, from_space, is_tensor) = (d.space(), d.space(), d.flag("tensor"));
     // The barrier follows the size, which a tensor copy does not have.
     let barrier_place = if is_tensor { 2 } else { 3 };
     let delivery = match (to_space, from_space) {
         (Shared | Cluster, Global) | (Cluster, Shared) if d.flag(BY_BARRIER) && operands.len() > barrier_place => {
             let barrier = operands.remove(barrier_place);
-            Some(Delivery::new(d, Cluster, [&operands[0], &barrier], blocks.as_ref())?)
+            Some(Delivery::new(d, to_space, [&operands[0], &barrier], blocks.as_ref())?)
         }
         (Global, Shared) if d.flag("bulk_group") && blocks.is_none() => {
             (d.info().asynchrony, d.info().stores) = (Some(Asynchrony::Issue(Queue::Bulk)), true);

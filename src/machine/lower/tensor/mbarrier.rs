@@ -1,58 +1,58 @@
 //! `mbarrier`. A barrier's whole state is its 8 bytes of shared memory.
 
+use std::cell::OnceCell;
+
 use super::super::memory::SCOPES;
 use super::{Decoder, Lowered, illegal, lane_addresses, wrong_operands};
 use crate::machine::asynchrony::{Asynchrony, BarrierUse};
 use crate::machine::context::{Context, Poll};
 use crate::machine::memory::{Address, AddressSpace};
 use crate::machine::op::{Op, Outcome};
-use crate::machine::registers::{Mask, Reg, Width, first_lane, lanes_of, lanes_where};
+use crate::machine::registers::{Lanes, Mask, Reg, Width, first_lane, lanes_of, lanes_where};
 use crate::numeric::tensor::mbarrier::{Mbarrier, Misuse};
 use crate::ptx::{Operand, Type};
 
 /// An address in shared memory, as one that any block of the cluster could use.
 pub fn in_cluster(cx: &Context, at: &Address, lane: usize, what: &str) -> Outcome<(Address, u64)> {
     match cx.memory.resolve(at.space, at.of(cx.registers, lane)) {
-        (space @ (AddressSpace::Shared | AddressSpace::Cluster), address) => Ok((Address { space, ..*at }, address)),
+        (space @ (AddressSpace::Shared | AddressSpace::Cluster), address) => {
+            Ok((Address { space, offset: 0, ..*at }, address))
+        }
         _ => illegal(lane, format!("{what} must be in shared memory")),
     }
 }
 
-/// Replaces a barrier by what `f` makes of it, and returns it as it was.
+/// Replaces the barrier at each active lane's address by what `f` makes of it, and returns them as they were.
+#[inline(always)]
 pub fn change(
     cx: &mut Context,
-    (at, address): (Address, u64),
-    lane: usize,
-    f: impl FnOnce(Mbarrier) -> Result<Mbarrier, Misuse>,
-) -> Outcome<Mbarrier> {
-    let mut outcome = Mbarrier::new(1);
-    cx.memory.modify(&at, lane, address, 8, &mut [0; 8], |bytes| {
-        let old = Mbarrier::from_bits(bytemuck::pod_read_unaligned(bytes));
-        outcome = f(old).map(|new| bytes.copy_from_slice(&new.to_bits().to_le_bytes())).map(|()| old);
+    (at, addresses): &(Address, Lanes<u64>),
+    active: Mask,
+    f: impl Fn(usize, Mbarrier) -> Result<Mbarrier, Misuse>,
+) -> Outcome<Lanes<u64>> {
+    let first_misuse = OnceCell::new();
+    let old = cx.memory.update(at, addresses, active, |lane, bits: u64| match f(lane, Mbarrier::from_bits(bits)) {
+        Ok(new) => new.to_bits(),
+        Err(misuse) => {
+            first_misuse.get_or_init(|| (lane, misuse));
+            bits
+        }
     })?;
-    outcome.or_else(|misuse| illegal(lane, misuse))
+    first_misuse.get().map_or(Ok(old), |&(lane, misuse)| illegal(lane, misuse))
 }
 
-fn change_own(
-    cx: &mut Context,
-    at: &Address,
-    lane: usize,
-    f: impl FnOnce(Mbarrier) -> Result<Mbarrier, Misuse>,
-) -> Outcome<Mbarrier> {
-    change(cx, in_cluster(cx, at, lane, "an mbarrier")?, lane, f)
+/// Where each lane's barrier is.
+#[inline(always)]
+fn barriers(cx: &Context, at: &Address, active: Mask) -> Outcome<(Address, Lanes<u64>)> {
+    in_cluster(cx, at, first_lane(active), "an mbarrier")?;
+    Ok(lane_addresses(at, cx.registers))
 }
 
 /// An op that changes each lane's barrier, given the lane's `amount`.
-fn change_each(
-    at: Address,
-    amount: Reg<u32>,
-    f: impl Fn(Mbarrier, u32) -> Result<Mbarrier, Misuse> + Send + Sync + 'static,
-) -> Op {
+fn change_each(at: Address, amount: Reg<u32>, f: fn(Mbarrier, u32) -> Result<Mbarrier, Misuse>) -> Op {
     Op::new(move |cx, active| {
-        lanes_of(active).try_for_each(|lane| {
-            let amount = cx.registers.lane(amount, lane);
-            change_own(cx, &at, lane, |barrier| f(barrier, amount)).map(drop)
-        })
+        let amounts = *cx.registers.read(amount);
+        change(cx, &barriers(cx, &at, active)?, active, |lane, barrier| f(barrier, amounts[lane])).map(drop)
     })
 }
 
@@ -118,22 +118,28 @@ fn arrive(d: &mut Decoder, space: AddressSpace, drops: bool, releases: bool) -> 
         _ => return wrong_operands(d),
     };
     let (at, amount, state) = (d.written_address(barrier, space)?, amount(d, given)?, d.destination(state, Type::B64)?);
-    Ok(Op::new(move |cx, active| {
-        let (mut states, mut first) = ([0; 32], None);
-        for lane in lanes_of(active) {
-            let (amount, address) = (cx.registers.lane(amount, lane), at.of(cx.registers, lane));
-            let (bytes, count) = if expects_bytes { (amount.into(), 1) } else { (0, amount) };
-            let old = change_own(cx, &at, lane, |barrier| match barrier.advance(bytes, count, drops)? {
-                new if must_not_complete && new.odd != barrier.odd => Err(Misuse::Completed),
-                new => Ok(new),
+    Ok(Op::vectorised(
+        #[inline(always)]
+        move |cx, active| {
+            let (places, amounts) = (barriers(cx, &at, active)?, *cx.registers.read(amount));
+            let mut states = change(cx, &places, active, |lane, barrier| {
+                let (bytes, count) = if expects_bytes { (amounts[lane].into(), 1) } else { (0, amounts[lane]) };
+                match barrier.advance(bytes, count, drops)? {
+                    new if must_not_complete && new.odd != barrier.odd => Err(Misuse::Completed),
+                    new => Ok(new),
+                }
             })?;
             // Lanes arrive as one on a GPU, and get one state. Only `pending_count` tells them apart.
-            first = first.filter(|&(place, odd, _)| (place, odd) == (address, old.odd) && !must_not_complete);
-            states[lane] = first.get_or_insert((address, old.odd, old.state())).2;
-        }
-        cx.registers.write(state.typed::<u64>(), &states, active);
-        Ok(())
-    }))
+            let mut first = None;
+            for lane in lanes_of(active) {
+                let (address, old) = (places.1[lane], Mbarrier::from_bits(states[lane]));
+                first = first.filter(|&(place, odd, _)| (place, odd) == (address, old.odd) && !must_not_complete);
+                states[lane] = first.get_or_insert_with(|| (address, old.odd, old.state())).2;
+            }
+            cx.registers.write(state.typed::<u64>(), &states, active);
+            Ok(())
+        },
+    ))
 }
 
 /// `try_wait` may give up at once, so it is the same as `test_wait`. A warp that loops on either yields.
@@ -145,18 +151,24 @@ fn test(d: &mut Decoder, space: AddressSpace, may_have_limit: bool, acquires: bo
         }
         _ => return wrong_operands(d),
     };
-    let (ty, parity_bit) = if d.flag("parity") { (Type::U32, 0) } else { (Type::B64, 63) };
+    let is_parity = d.flag("parity");
+    let ty = if is_parity { Type::U32 } else { Type::B64 };
     let (at, phase, passed) =
         (d.address(barrier, space)?, d.source(phase, ty)?, d.destination(result, Type::Pred)?.typed());
     d.info().asynchrony = Some(Asynchrony::Barrier(BarrierUse::Test { passed, acquires }));
     Ok(Op::vectorised(
         #[inline(always)]
         move |cx, active| {
-            in_cluster(cx, &at, first_lane(active), "an mbarrier")?;
-            let (at, addresses) = lane_addresses(&at, cx.registers);
+            let (at, addresses) = barriers(cx, &at, active)?;
             let bits = cx.memory.load::<u64, u64>(&at, &addresses, active)?;
-            let awaited = |lane| cx.registers.get(phase, lane) >> parity_bit & 1 != 0;
-            let ended: Mask = lanes_where(|lane| Mbarrier::from_bits(bits[lane]).odd != awaited(lane));
+            let are_odd = |bits: &Lanes<u64>| lanes_where(|lane| Mbarrier::from_bits(bits[lane]).odd);
+            let awaited = if is_parity {
+                let parities = cx.registers.read::<u32>(phase.typed());
+                lanes_where(|lane| parities[lane] & 1 != 0)
+            } else {
+                are_odd(cx.registers.read::<u64>(phase.typed()))
+            };
+            let ended = are_odd(&bits) ^ awaited;
             cx.registers.write(passed, &ended, active);
             if active & !ended != 0 {
                 cx.poll(Poll::Cluster);

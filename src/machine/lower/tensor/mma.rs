@@ -90,6 +90,7 @@ pub fn lower(d: &mut Decoder) -> Lowered {
     let stored_k = if is_sparse { k / 2 } else { k };
     let exists = match (m, n, stored_k * a.bits()) {
         (8, 8, 128) => sum == Element::S32 && !is_sparse,
+        (16, 8, bits) if is_sparse && a.is_fp8() => bits == 256 && sum == Element::F32,
         (16, 8, 128 | 256) => !(is_sparse && a == Element::B1),
         _ => false,
     };
