@@ -11,7 +11,6 @@ import zstandard
 from suite import Launch, Pointer, Scalar, Suite, TensorMap
 
 SCALARS = {"u16": c.c_uint16, "u32": c.c_uint32, "u64": c.c_uint64}
-MAX_DYNAMIC_SHARED = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 
 
 class DriverError(Exception):
@@ -69,8 +68,14 @@ class Gpu:
 
     def run(self, launch: Launch) -> dict[str, Any]:
         """Runs a launch, and returns its entry in the trace."""
-        entry: dict[str, Any] = {"module": "kernels.ptx", "kernel": launch.kernel, "grid": [launch.blocks], "block": [launch.threads], "params": []}
-        values = []
+        entry: dict[str, Any] = {
+            "module": "kernels.ptx",
+            "kernel": launch.kernel,
+            "grid": [launch.blocks],
+            "block": [launch.threads],
+            "params": [],
+        }
+        values: list[Any] = []
         for param in launch.params:
             if isinstance(param, Pointer):
                 values.append(c.c_uint64(self.address(param)))
@@ -87,11 +92,8 @@ class Gpu:
                     entry["tensor_maps"] = [fields | {"bytes": encoded.hex(), "address": self.address(param.base)}]
         function = c.c_void_p()
         self.call("cuModuleGetFunction", c.byref(function), self.module, launch.kernel.encode())
-        if launch.shared:
-            entry["shared"] = launch.shared
-            self.call("cuFuncSetAttribute", function, MAX_DYNAMIC_SHARED, launch.shared)
         pointers = array(c.c_void_p, [c.addressof(value) for value in values])
-        self.call("cuLaunchKernel", function, launch.blocks, 1, 1, launch.threads, 1, 1, launch.shared, None, pointers, None)
+        self.call("cuLaunchKernel", function, launch.blocks, 1, 1, launch.threads, 1, 1, 0, None, pointers, None)
         self.call("cuCtxSynchronize")
         return entry
 
@@ -100,9 +102,14 @@ def write_trace(folder: Path, suite: Suite, gpu: Gpu, entries: list[dict[str, An
     """Only the last launch has `after`. It holds every launch's part of `out`, so that a suite is four files."""
     for name, data in (("in", bytes(suite.inputs)), ("out", gpu.output())):
         (folder / f"{name}.bin.zst").write_bytes(zstandard.compress(data, 19))
-    entries[0]["alloc"] = [{"name": name, "size": size, "address": gpu.addresses[name], "type": "u32"} for name, size in gpu.sizes.items()]
+    entries[0]["alloc"] = [
+        {"name": name, "size": size, "address": gpu.addresses[name], "type": "u32"} for name, size in gpu.sizes.items()
+    ]
     entries[0]["before"] = [{"buffer": "in", "file": "in.bin.zst"}]
     entries[-1]["after"] = [{"buffer": "out", "file": "out.bin.zst"}]
     lines = ["version: 1", f"device: {{name: {gpu.name}, sm: 90, multiprocessors: 132}}", "launches:"]
-    lines += ["  - " + yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=1 << 20).strip() for entry in entries]
+    lines += [
+        "  - " + yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=1 << 20).strip()
+        for entry in entries
+    ]
     (folder / "trace.yaml").write_text("\n".join(lines) + "\n")

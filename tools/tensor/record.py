@@ -1,8 +1,8 @@
 """Records the traces under tests/tensor on an H100. Needs pyyaml and zstandard.
 
-    python3 tools/tensor/record.py tests/tensor            # on the GPU
-    python3 tools/tensor/record.py /tmp/more --seed 7      # other operands, descriptors and tensor maps
-    python3 tools/tensor/record.py /tmp/ptx --check        # no GPU: only see that ptxas takes the kernels
+python3 tools/tensor/record.py tests/tensor     # on the GPU
+python3 tools/tensor/record.py DIR --seed 7     # other operands, descriptors and tensor maps
+python3 tools/tensor/record.py DIR --check      # no GPU: only see that ptxas takes the kernels
 """
 
 import argparse
@@ -30,7 +30,9 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "kernels.ptx").write_text(suite.module())
         if args.check:
-            subprocess.run(["ptxas", "-arch=sm_90a", "--disable-warnings", "-o", "/dev/null", folder / "kernels.ptx"], check=True)
+            subprocess.run(
+                ["ptxas", "-arch=sm_90a", "--disable-warnings", "-o", "/dev/null", folder / "kernels.ptx"], check=True
+            )
         else:
             gpu = Gpu(suite)
             write_trace(folder, suite, gpu, [gpu.run(launch) for launch in suite.launches])

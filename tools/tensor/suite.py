@@ -54,7 +54,6 @@ class Launch:
     params: list[Param]
     threads: int
     blocks: int
-    shared: int = 0
 
 
 def u32(value: int) -> Scalar:
@@ -136,7 +135,11 @@ class Suite:
             else:
                 declared.append(f".param .{kind} {param}")
                 loads.append(f".reg .b{kind[1:]} %{param}; ld.param.{kind} %{param}, [{param}];")
-        lines = [".reg .b32 %t, %r<8>; .reg .b64 %q<4>; .reg .pred %p<3>; mov.u32 %t, %tid.x;", *loads, *body.split("\n")]
+        lines = [
+            ".reg .b32 %t, %r<8>; .reg .b64 %q<4>; .reg .pred %p<3>; mov.u32 %t, %tid.x;",
+            *loads,
+            *body.split("\n"),
+        ]
         text = "\n".join(line.strip() for line in lines if line.strip())
         self.kernels[name] = f".visible .entry {name}({', '.join(declared)}) {attributes}{{\n{text}\n}}\n"
         return name
@@ -152,12 +155,12 @@ def vector(name: str, count: int, first: int = 0) -> str:
     return "{" + ",".join(f"%{name}{i}" for i in range(first, first + count)) + "}"
 
 
-def fragment(direction: str, name: str, count: int, pointer: str, bits: int = 32) -> str:
-    """Loads (`ld`) or stores (`st`) `count` registers of each thread, thread after thread."""
+def fragment(direction: str, name: str, count: int, pointer: str, bits: int = 32, pitch: int = 0) -> str:
+    """Loads (`ld`) or stores (`st`) `count` registers of each thread, end to end or else `pitch` bytes apart."""
     size = bits // 8
     width = next(w for w in (4, 2, 1) if count % w == 0 and w * size <= 16)
     kind = f"v{width}.b{bits}" if width > 1 else f"b{bits}"
-    lines = [f"mad.wide.u32 %q0, %t, {count * size}, %{pointer};"]
+    lines = [f"mad.wide.u32 %q0, %t, {pitch or count * size}, %{pointer};"]
     for i in range(0, count, width):
         operands = [vector(name, width, i) if width > 1 else f"%{name}{i}", f"[%q0+{i * size}]"]
         lines.append(f"{direction}.global.{kind} {', '.join(operands if direction == 'ld' else operands[::-1])};")
@@ -175,13 +178,21 @@ def each_chunk(label: str, size: int | str, body: str) -> str:
 
 def to_shared(label: str, size: int | str, pointer: str, offset: int = 0, wrap: int = 1 << 20) -> str:
     """Fills shared memory from %s + offset with the first `wrap` bytes at a pointer, over and over."""
-    return each_chunk(label, size, f"""and.b64 %q0, %q0, {wrap - 1}; add.u64 %q0, %q0, %{pointer}; add.u32 %r1, %r0, %s;
-        ld.global.v4.b32 {vector("r", 4, 4)}, [%q0]; st.shared.v4.b32 [%r1+{offset}], {vector("r", 4, 4)};""")
+    return each_chunk(
+        label,
+        size,
+        f"""and.b64 %q0, %q0, {wrap - 1}; add.u64 %q0, %q0, %{pointer}; add.u32 %r1, %r0, %s;
+        ld.global.v4.b32 {vector("r", 4, 4)}, [%q0]; st.shared.v4.b32 [%r1+{offset}], {vector("r", 4, 4)};""",
+    )
 
 
 def from_shared(label: str, size: int | str, pointer: str) -> str:
-    return each_chunk(label, size, f"""add.u64 %q0, %q0, %{pointer}; add.u32 %r1, %r0, %s;
-        ld.shared.v4.b32 {vector("r", 4, 4)}, [%r1]; st.global.v4.b32 [%q0], {vector("r", 4, 4)};""")
+    return each_chunk(
+        label,
+        size,
+        f"""add.u64 %q0, %q0, %{pointer}; add.u32 %r1, %r0, %s;
+        ld.shared.v4.b32 {vector("r", 4, 4)}, [%r1]; st.global.v4.b32 [%q0], {vector("r", 4, 4)};""",
+    )
 
 
 def shared(size: int) -> str:

@@ -3,13 +3,15 @@
 from math import prod
 
 from copy_forms import BARRIER, BULK_WAIT, CLUSTER_SYNC, COMPLETE, WAIT, expect, fill_output
-from suite import Pointer, Scalar, Suite, TensorMap, each_chunk, from_shared, shared, to_shared, u32
+from suite import Param, Pointer, Scalar, Suite, TensorMap, each_chunk, from_shared, shared, to_shared, u32
 
 # Indexed by CUtensorMapDataType.
 SIZES = (1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4)
 KINDS = ("u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f64", "bf16", "f32", "f32", "f32")
 TILE = 8192  # Bytes of shared memory in a load, and of the tensor in a store.
-MARK = each_chunk("mark", TILE, "add.u32 %r1, %r0, %s; mov.b32 %r4, 0xeeeeeeee; st.shared.v4.b32 [%r1], {%r4,%r4,%r4,%r4};")
+MARK = each_chunk(
+    "mark", TILE, "add.u32 %r1, %r0, %s; mov.b32 %r4, 0xeeeeeeee; st.shared.v4.b32 [%r1], {%r4,%r4,%r4,%r4};"
+)
 
 
 def coordinates(rank: int) -> tuple[str, str]:
@@ -20,7 +22,9 @@ def load_kernel(suite: Suite, rank: int, im2col: bool) -> str:
     params, tensor = coordinates(rank)
     offsets = range(rank - 2 if im2col else 0)
     params += "".join(f", u16 o{i}" for i in offsets)
-    mode, rest = (".im2col", ", {" + ",".join(f"%o{i}" for i in offsets) + "}") if im2col else (".tile" * (rank % 2), "")
+    mode, rest = (
+        (".im2col", ", {" + ",".join(f"%o{i}" for i in offsets) + "}") if im2col else (".tile" * (rank % 2), "")
+    )
     body = f"""{shared(4 * TILE)} {BARRIER}
         {MARK}
         {expect("%size")} fence.proxy.async; bar.sync 0; add.u32 %r2, %s, %at;
@@ -41,16 +45,22 @@ def store_kernel(suite: Suite, rank: int, im2col: bool, reduction: str) -> str:
         {fill_output(4096, "before")}
         fence.proxy.async; bar.sync 0; add.u32 %r2, %s, %at; setp.eq.u32 %p1, %t, 0;
         @%p1 {opcode} {tensor}, [%r2]; {BULK_WAIT}"""
-    return suite.kernel(f"store_{rank}d{mode}{reduction}", f"u64 out, map map, u64 in, u64 before, u32 at{params}", body)
+    return suite.kernel(
+        f"store_{rank}d{mode}{reduction}", f"u64 out, map map, u64 in, u64 before, u32 at{params}", body
+    )
 
 
-def random_map(suite: Suite, base: Pointer, kind: int, rank: int, im2col: bool, interleave: int, store: bool) -> TensorMap:
+def random_map(
+    suite: Suite, base: Pointer, kind: int, rank: int, im2col: bool, interleave: int, store: bool
+) -> TensorMap:
     rng, size = suite.rng, SIZES[kind]
     while True:
         swizzle = 1 if interleave == 2 else rng.randrange(4)
         unit = 8 << interleave if interleave else size
         inner = 16 * rng.choice([1 << swizzle, rng.randint(1, 1 << swizzle)] if swizzle else [1, 2, 3, 5]) // size
-        dims = [rng.randint(inner // 2 + 1, 2 * inner)] + [rng.randint(1, 12 if rank < 4 else 4) for _ in range(rank - 1)]
+        dims = [rng.randint(inner // 2 + 1, 2 * inner)] + [
+            rng.randint(1, 12 if rank < 4 else 4) for _ in range(rank - 1)
+        ]
         strides, extent = [], dims[0] * unit
         for dim in dims[1:]:
             strides.append((-(-extent // 32) + rng.randrange(2)) * 32 + 16 * (interleave < 2 and rng.random() < 0.3))
@@ -65,7 +75,10 @@ def random_map(suite: Suite, base: Pointer, kind: int, rank: int, im2col: bool, 
             spatial = dims[:-2] if interleave else dims[1:-1]
             if any(dim + upper <= lower for dim, lower, upper in zip(spatial, *corners)):
                 continue
-        if extent <= (4096 if store or kind > 9 else 32768) and max(inner * unit, 16 << swizzle) * prod(box[1:]) <= TILE // 2:
+        if (
+            extent <= (4096 if store or kind > 9 else 32768)
+            and max(inner * unit, 16 << swizzle) * prod(box[1:]) <= TILE // 2
+        ):
             nan = int(kind > 5 and rng.random() < 0.5)
             return TensorMap(kind, base, dims, strides, box, steps, interleave, swizzle, rng.randrange(4), nan, corners)
 
@@ -84,7 +97,9 @@ def start(suite: Suite, tensor: TensorMap, store: bool) -> list[int]:
 
 
 def box_bytes(tensor: TensorMap) -> int:
-    counts = [tensor.box[1]] if tensor.corners else [-(-n // step) for n, step in zip(tensor.box, tensor.element_strides)]
+    counts = (
+        [tensor.box[1]] if tensor.corners else [-(-n // step) for n, step in zip(tensor.box, tensor.element_strides)]
+    )
     if not tensor.corners:
         del counts[-2 if tensor.interleave else 0]
     return prod(counts) * (8 << tensor.interleave if tensor.interleave else tensor.box[0] * SIZES[tensor.type])
@@ -93,7 +108,13 @@ def box_bytes(tensor: TensorMap) -> int:
 def load(suite: Suite, kind: int, rank: int, im2col: bool = False, interleave: int = 0) -> None:
     source = suite.pool("f32", "special") if kind > 9 else suite.pool("noise", size=32768)
     tensor = random_map(suite, source, kind, rank, im2col, interleave, store=False)
-    params = [suite.output(TILE + 4), tensor, u32(box_bytes(tensor)), u32(128 * suite.rng.randrange(8)), *map(u32, start(suite, tensor, False))]
+    params: list[Param] = [
+        suite.output(TILE + 4),
+        tensor,
+        u32(box_bytes(tensor)),
+        u32(128 * suite.rng.randrange(8)),
+        *map(u32, start(suite, tensor, False)),
+    ]
     params += [Scalar("u16", suite.rng.randrange(3)) for _ in range(rank - 2 if im2col else 0)]
     suite.launch(load_kernel(suite, rank, im2col), params)
 
@@ -103,7 +124,13 @@ def store(suite: Suite, kind: int, rank: int, im2col: bool = False, interleave: 
     tensor = random_map(suite, out, kind, rank, im2col, interleave, store=True)
     flavour = suite.rng.choice(["special", "tiny"])
     values = [suite.somewhere(KINDS[kind], flavour, "sum"), suite.pool(KINDS[kind], flavour, "sum")]
-    params = [out, tensor, *values, u32(128 * suite.rng.randrange(8)), *map(u32, start(suite, tensor, True))]
+    params: list[Param] = [
+        out,
+        tensor,
+        *values,
+        u32(128 * suite.rng.randrange(8)),
+        *map(u32, start(suite, tensor, True)),
+    ]
     suite.launch(store_kernel(suite, rank, im2col, reduction), params)
 
 
@@ -117,25 +144,54 @@ def multicast(suite: Suite) -> None:
         {WAIT} {CLUSTER_SYNC} mad.wide.u32 %out, %rank, 1024, %out;
         {from_shared("dump", 1024, "out")}"""
     tensor = TensorMap(1, suite.pool("noise"), [40, 20], [96], [32, 8], [1, 1], swizzle=2)
-    suite.launch(suite.kernel("multicast", "u64 out, map map", body, ".reqnctapercluster 4 "), [suite.output(4096), tensor], blocks=4)
+    suite.launch(
+        suite.kernel("multicast", "u64 out, map map", body, ".reqnctapercluster 4 "),
+        [suite.output(4096), tensor],
+        blocks=4,
+    )
 
 
 def replacements(suite: Suite) -> None:
     """Each field replaced in 128 bytes of noise, then a map built from zeros and used."""
     rng = suite.rng
-    fields = [("global_address", 64, rng.getrandbits(44) * 16), ("rank", 32, 3)]
+    fields: list[tuple[str, int, int | str]] = [("global_address", 64, rng.getrandbits(44) * 16), ("rank", 32, 3)]
     for axis in range(5):
-        fields += [("box_dim", 32, f"{axis}, {rng.randint(1, 256)}"), ("global_dim", 32, f"{axis}, {rng.getrandbits(31)}")]
-        fields += [("element_stride", 32, f"{axis}, {rng.randint(1, 8)}")] + [("global_stride", 64, f"{axis}, {rng.getrandbits(36) * 16}")] * (axis < 4)
+        fields += [
+            ("box_dim", 32, f"{axis}, {rng.randint(1, 256)}"),
+            ("global_dim", 32, f"{axis}, {rng.getrandbits(31)}"),
+        ]
+        fields += [("element_stride", 32, f"{axis}, {rng.randint(1, 8)}")] + [
+            ("global_stride", 64, f"{axis}, {rng.getrandbits(36) * 16}")
+        ] * (axis < 4)
     for name, count in (("elemtype", 13), ("interleave_layout", 3), ("swizzle_mode", 4), ("fill_mode", 2)):
         fields += [(name, 32, value) for value in range(count)]
-    body = [fill_output(8192, "in"), "bar.sync 0; setp.ne.u32 %p1, %t, 0; @%p1 ret;"]
-    body += [f"tensormap.replace.tile.{name}{'.global' * (i % 2)}.b1024.b{bits} [%out+{128 * i}], {value};" for i, (name, bits, value) in enumerate(fields)]
-    suite.launch(suite.kernel("replace_fields", "u64 out, u64 in", "\n".join(body)), [suite.output(8192), suite.pool("noise", size=32768)])
+    lines = [fill_output(8192, "in"), "bar.sync 0; setp.ne.u32 %p1, %t, 0; @%p1 ret;"]
+    lines += [
+        f"tensormap.replace.tile.{name}{'.global' * (i % 2)}.b1024.b{bits} [%out+{128 * i}], {value};"
+        for i, (name, bits, value) in enumerate(fields)
+    ]
+    suite.launch(
+        suite.kernel("replace_fields", "u64 out, u64 in", "\n".join(lines)),
+        [suite.output(8192), suite.pool("noise", size=32768)],
+    )
 
-    fields = [("global_address", 64, "%in"), ("rank", 32, 1), ("global_stride", 64, "0, 112"), ("elemtype", 32, 6), ("swizzle_mode", 32, 2), ("fill_mode", 32, 1)]
-    fields += [(name, 32, f"{axis}, {value}") for name, values in (("box_dim", (32, 8)), ("global_dim", (45, 9)), ("element_stride", (1, 1))) for axis, value in enumerate(values)]
-    build = "\n".join(f"@%first tensormap.replace.tile.{name}.shared::cta.b1024.b{bits} [%s], {value};" for name, bits, value in fields)
+    fields = [
+        ("global_address", 64, "%in"),
+        ("rank", 32, 1),
+        ("global_stride", 64, "0, 112"),
+        ("elemtype", 32, 6),
+        ("swizzle_mode", 32, 2),
+        ("fill_mode", 32, 1),
+    ]
+    fields += [
+        (name, 32, f"{axis}, {value}")
+        for name, values in (("box_dim", (32, 8)), ("global_dim", (45, 9)), ("element_stride", (1, 1)))
+        for axis, value in enumerate(values)
+    ]
+    build = "\n".join(
+        f"@%first tensormap.replace.tile.{name}.shared::cta.b1024.b{bits} [%s], {value};"
+        for name, bits, value in fields
+    )
     body = f"""{shared(1024)} {BARRIER}
         {to_shared("clear", 1024, "out")}
         bar.sync 0;
@@ -160,7 +216,13 @@ def tma(suite: Suite) -> None:
     for rank in (3, 4, 5):
         store(suite, rng.randrange(10), rank, im2col=True)
         store(suite, 2, rank, im2col=True, reduction=".add")
-    reductions = {"add": (2, 3, 4, 6, 7, 8, 9, 10, 11, 12), "min": (2, 3, 4, 5, 6, 9), "max": (2, 3, 4, 5, 6, 9), "inc": (2,), "dec": (2,)}
+    reductions = {
+        "add": (2, 3, 4, 6, 7, 8, 9, 10, 11, 12),
+        "min": (2, 3, 4, 5, 6, 9),
+        "max": (2, 3, 4, 5, 6, 9),
+        "inc": (2,),
+        "dec": (2,),
+    }
     for name, kinds in (reductions | dict.fromkeys(("and", "or", "xor"), (2, 4))).items():
         for kind in kinds:
             store(suite, kind, 2, reduction=f".{name}")

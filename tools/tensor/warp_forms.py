@@ -20,7 +20,15 @@ def flavours(kind: str) -> tuple[str, ...]:
     return FLAVOURS if kind in FLOATS or kind == "tf32" else ("plain",)
 
 
-def multiply(suite: Suite, opcode: str, types: tuple[str, ...], counts: tuple[int, ...], metadata: str = "", selector: int = 0, every_flavour: bool = True) -> None:
+def multiply(
+    suite: Suite,
+    opcode: str,
+    types: tuple[str, ...],
+    counts: tuple[int, ...],
+    metadata: str = "",
+    selector: int = 0,
+    every_flavour: bool = True,
+) -> None:
     """One instruction on registers straight from memory. `types` and `counts` are those of d, a, b and c."""
     bits = 64 if types[0] == "f64" else 32
     body = [f".reg .b{bits} %{name}<{count}>;" for name, count in zip("dabc", counts)]
@@ -31,7 +39,9 @@ def multiply(suite: Suite, opcode: str, types: tuple[str, ...], counts: tuple[in
         operands += ["%e0", str(selector)]
     body += [f"{opcode} {', '.join(operands)};", fragment("st", "d", counts[0], "out", bits)]
     name = opcode.replace(".sync.aligned", "") + (f"_{selector}" if metadata else "")
-    kernel = suite.kernel(name, "u64 out, u64 in_a, u64 in_b, u64 in_c" + ", u64 in_e" * bool(metadata), "\n".join(body))
+    kernel = suite.kernel(
+        name, "u64 out, u64 in_a, u64 in_b, u64 in_c" + ", u64 in_e" * bool(metadata), "\n".join(body)
+    )
     for flavour in flavours(types[1]) if every_flavour else ("plain",):
         params: list[Param] = [suite.output(counts[0] * bits * 4)]
         params += [suite.somewhere(kind, flavour, role) for kind, role in zip(types[1:], ("factor", "factor", "sum"))]
@@ -42,16 +52,27 @@ def dense(suite: Suite) -> None:
     forms = [(16, k, d, "f16", "f16", "") for k in (8, 16) for d in ("f16", "f32")]
     forms += [(16, k, "f32", t, t, "") for t, ks in (("bf16", (8, 16)), ("tf32", (4, 8))) for k in ks]
     forms += [(16, k, d, a, b, "") for k in (16, 32) for d in ("f16", "f32") for a, b in FP8[1:3]]
-    forms += [(m, k, "f64", "f64", "f64", r) for m, k, r in ((8, 4, ""), (16, 4, ".rz"), (16, 8, ".rm"), (16, 16, ".rp"))]
+    forms += [
+        (m, k, "f64", "f64", "f64", r) for m, k, r in ((8, 4, ""), (16, 4, ".rz"), (16, 8, ".rm"), (16, 16, ".rp"))
+    ]
     for (m, k), sat in product(((8, 16), (16, 16), (16, 32)), ("", ".satfinite")):
-        forms += [(m, k, "s32", *suite.rng.choice(INT8), sat), (m, 2 * k, "s32", *suite.rng.choice(INT4), sat)]
-    forms += [(m, k, "s32", "b1", "b1", f".{op}.popc") for m, k in ((8, 128), (16, 128), (16, 256)) for op in ("and", "xor")]
+        for depth, (a, b) in ((k, suite.rng.choice(INT8)), (2 * k, suite.rng.choice(INT4))):
+            forms.append((m, depth, "s32", a, b, sat))
+    forms += [
+        (m, k, "s32", "b1", "b1", f".{op}.popc") for m, k in ((8, 128), (16, 128), (16, 256)) for op in ("and", "xor")
+    ]
     for m, k, d, a, b, suffix in forms:
         counts = (registers(m * 8, d), registers(m * k, a), registers(8 * k, b), registers(m * 8, d))
         multiply(suite, f"mma.sync.aligned.m{m}n8k{k}.row.col.{d}.{a}.{b}.{d}{suffix}", (d, a, b, d), counts)
     for (d, c), a, b in product((("f16", "f16"), ("f32", "f16"), ("f32", "f32")), ("row", "col"), ("row", "col")):
         counts = (registers(256, d), 2, 2, registers(256, c))
-        multiply(suite, f"mma.sync.aligned.m8n8k4.{a}.{b}.{d}.f16.f16.{c}", (d, "f16", "f16", c), counts, every_flavour=a == "row" and b == "col")
+        multiply(
+            suite,
+            f"mma.sync.aligned.m8n8k4.{a}.{b}.{d}.f16.f16.{c}",
+            (d, "f16", "f16", c),
+            counts,
+            every_flavour=a == "row" and b == "col",
+        )
 
 
 def sparse(suite: Suite) -> None:
@@ -89,18 +110,26 @@ def wmma_move(suite: Suite, matrix: str, shape: tuple[int, int, int], kind: str,
     body = [f".reg .b{bits} %x<{count}>;", shared(4096) if in_shared else ""]
     if matrix == "d":
         body += [to_shared("clear", 4096, "out"), "bar.sync 0;"] * in_shared
-        body += [fragment("ld", "x", count, "in", bits), f"{opcode} [{'%s' if in_shared else '%out'}], {vector('x', count)}{strided};"]
+        body += [
+            fragment("ld", "x", count, "in", bits),
+            f"{opcode} [{'%s' if in_shared else '%out'}], {vector('x', count)}{strided};",
+        ]
         body += ["bar.sync 0;", from_shared("dump", 4096, "out")] * in_shared
     else:
         body += [to_shared("fill", 4096, "in"), "bar.sync 0;"] * in_shared
-        body += [f"{opcode} {vector('x', count)}, [{'%s' if in_shared else '%in'}]{strided};", fragment("st", "x", count, "out", bits)]
+        body += [
+            f"{opcode} {vector('x', count)}, [{'%s' if in_shared else '%in'}]{strided};",
+            fragment("st", "x", count, "out", bits),
+        ]
     kernel = suite.kernel(opcode.replace(".sync.aligned", ""), "u64 out, u64 in, u32 stride", "\n".join(body))
     suite.launch(kernel, [suite.output(4096 if matrix == "d" else count * bits * 4), suite.pool("noise"), u32(stride)])
 
 
 def wmma(suite: Suite) -> None:
     both = ("row", "col")
-    groups = [(s, ("f16", "bf16", "s8", "u8"), ("f16", "f32", "s32")) for s in ((16, 16, 16), (32, 8, 16), (8, 32, 16))]
+    groups: list[tuple[tuple[int, int, int], tuple[str, ...], tuple[str, ...]]] = [
+        (s, ("f16", "bf16", "s8", "u8"), ("f16", "f32", "s32")) for s in ((16, 16, 16), (32, 8, 16), (8, 32, 16))
+    ]
     groups += [((16, 16, 8), ("tf32",), ("f32",)), ((8, 8, 4), ("f64",), ("f64",))]
     groups += [((8, 8, 32), ("s4", "u4"), ("s32",)), ((8, 8, 128), ("b1",), ("s32",))]
     for shape, factors, sums in groups:
@@ -123,7 +152,13 @@ def wmma(suite: Suite) -> None:
                 counts = tuple(wmma_registers(x, shape, kind) for x, kind in zip("dabc", (d, t, t, c)))
                 for a, b in [("row", "col")] + (others if index == 0 else []):
                     opcode = "wmma.mma{}.sync.aligned.{}.{}.m{}n{}k{}.{}".format(op, a, b, *shape, suffix)
-                    multiply(suite, opcode, (d, t, t, c), counts, every_flavour=(a, b) == ("row", "col") and (shape[2] == 8 or d != c and shape[0] == 16))
+                    multiply(
+                        suite,
+                        opcode,
+                        (d, t, t, c),
+                        counts,
+                        every_flavour=(a, b) == ("row", "col") and (shape[2] == 8 or d != c and shape[0] == 16),
+                    )
 
 
 def moves(suite: Suite) -> None:
@@ -138,7 +173,10 @@ def moves(suite: Suite) -> None:
         store = f"""{start}{prepare}\n{fragment("ld", "x", count, "in")}
             stmatrix.{form}{space}.b16 [{address}], {vector("x", count)}; bar.sync 0;\n{from_shared("dump", 1024, "out")}"""
         for name, body in (("ldmatrix", load), ("stmatrix", store)):
-            suite.launch(suite.kernel(f"{name}_x{count}{trans}", "u64 out, u64 in", body), [suite.output(1024), suite.pool("noise")])
+            suite.launch(
+                suite.kernel(f"{name}_x{count}{trans}", "u64 out, u64 in", body),
+                [suite.output(1024), suite.pool("noise")],
+            )
     body = f".reg .b32 %x0;\n{fragment('ld', 'x', 1, 'in')}\nmovmatrix.sync.aligned.m8n8.trans.b16 %x0, %x0;\n{fragment('st', 'x', 1, 'out')}"
     suite.launch(suite.kernel("transpose", "u64 out, u64 in", body), [suite.output(128), suite.pool("noise")])
 

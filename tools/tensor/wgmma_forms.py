@@ -43,14 +43,16 @@ def kernel(suite: Suite, form: Form) -> str:
         {fragment("ld", "a", 4, "in_a") if form.a_in_registers else to_shared("fill_a", REGION, "in_a", 0, form.pool)}
         {to_shared("fill_b", REGION, "in_b", REGION, form.pool)}
         {fragment("ld", "e", 1, "in_e") * sparse}
-        {fragment("ld", "d", form.count, "in_d").replace(f"%t, {form.count * 4},", "%t, 16," if form.count % 4 == 0 else "%t, 8,")}
+        {fragment("ld", "d", form.count, "in_d", pitch=16 if form.count % 4 == 0 else 8)}
         shr.u32 %r0, %s, 4; cvt.u64.u32 %q0, %r0; add.u64 %layout_a, %layout_a, %q0; add.u64 %layout_b, %layout_b, %q0;
         setp.ne.u32 %p1, %add, 0; fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;
         {opcode} {", ".join(operands)};
         wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;
         {fragment("st", "d", form.count, "out")}"""
     name = f"{opcode.replace('.sync.aligned', '').replace('.mma_async', '')}_{len(suite.kernels)}"
-    return suite.kernel(name, "u64 out, u64 in_a, u64 in_b, u64 in_d, u64 in_e, u64 layout_a, u64 layout_b, u32 add", body)
+    return suite.kernel(
+        name, "u64 out, u64 in_a, u64 in_b, u64 in_d, u64 in_e, u64 layout_a, u64 layout_b, u32 add", body
+    )
 
 
 def descriptor(start: int, leading: int, stride: int, swizzle: int = 0, base: int = 0) -> Scalar:
@@ -82,7 +84,9 @@ def hand_back(suite: Suite) -> None:
         ret;
         overwrite: {WAIT}
         mad.lo.u32 %r2, %t, 8, %s; st.shared.v2.b32 [%r2], {{%t,%t}};"""
-    suite.launch(suite.kernel("hand_back", "u64 out, u64 in", body), [suite.output(2048), suite.pool("noise")], threads=256)
+    suite.launch(
+        suite.kernel("hand_back", "u64 out, u64 in", body), [suite.output(2048), suite.pool("noise")], threads=256
+    )
 
 
 def wgmma(suite: Suite) -> None:
@@ -94,7 +98,10 @@ def wgmma(suite: Suite) -> None:
     forms += [replace(form, selector=0) for form in forms] + [Form("s32", "b1", "b1", suffix=".and.popc")]
 
     def plain() -> list[Scalar]:
-        return [descriptor(16 * rng.randrange(64), 128, 256), descriptor(REGION + 2048 + 16 * rng.randrange(64), 128, 512)]
+        return [
+            descriptor(16 * rng.randrange(64), 128, 256),
+            descriptor(REGION + 2048 + 16 * rng.randrange(64), 128, 512),
+        ]
 
     for form in forms:
         name = kernel(suite, form)
@@ -118,7 +125,22 @@ def wgmma(suite: Suite) -> None:
         return descriptor(start + 16 * rng.randrange(128), leading, stride, swizzle, rng.choice([0, rng.randrange(8)]))
 
     for transposed, selector in product((False, True), (None, 0)):
-        form = Form("f16", "f16", "f16", n=72 if transposed and selector is None else 16, selector=selector, transpose=(transposed,) * 2, pool=16384)
+        form = Form(
+            "f16",
+            "f16",
+            "f16",
+            n=72 if transposed and selector is None else 16,
+            selector=selector,
+            transpose=(transposed,) * 2,
+            pool=16384,
+        )
         name = kernel(suite, form)
         for swizzle, aligned in product(range(4), (True, False)):
-            run(suite, name, form, "plain", [scattered(0, swizzle, aligned), scattered(REGION, swizzle, aligned)], add=False)
+            run(
+                suite,
+                name,
+                form,
+                "plain",
+                [scattered(0, swizzle, aligned), scattered(REGION, swizzle, aligned)],
+                add=False,
+            )
