@@ -1,11 +1,13 @@
 //! Looking into a stopped machine, and changing it.
 
+use std::borrow::Cow;
+
 use super::cluster::{Cluster, Seat};
 use super::memory::{AddressSpace, Memory};
 use super::observer::WarpView;
 use super::program::Pc;
 use super::warp::{Path, Warp};
-use super::{Machine, Position, Registers, WarpId};
+use super::{Machine, Mask, Position, Program, Registers, WarpId};
 
 #[derive(Clone, Copy)]
 pub enum WarpStatus<'a> {
@@ -33,6 +35,19 @@ impl Warp {
         };
         let levels = std::iter::successors(Some((path.frame, path.pc)), outward);
         levels.map(|(index, pc)| StackFrame { pc, base: frames[index as usize].base }).collect()
+    }
+
+    /// The registers as a lane will find them once it has returned from `calls` calls.
+    pub fn registers_after_returns(&self, program: &Program, lane: usize, calls: usize) -> Cow<'_, Registers> {
+        let mut registers = Cow::Borrowed(&self.registers);
+        let mut index = self.paths.of_lane(lane).map_or(0, |path| path.frame);
+        for _ in 0..calls {
+            let frame = &self.paths.frames[index as usize];
+            let saved = &program.function(frame.function).saved;
+            saved.iter().fold(&*frame.saved, |rest, &slot| registers.to_mut().import(slot, rest, Mask::MAX));
+            index = frame.caller;
+        }
+        registers
     }
 }
 

@@ -41,7 +41,9 @@ pub use observer::{Event, Marks, Observer, Step, WarpView};
 pub use parallel::{Run, SLICE, run_to_end};
 pub use position::{Position, WarpId};
 pub use preset::Preset;
-pub use program::{Function, Instruction, Options, Pc, Program, Register, RegisterId, SourceLine, Variable};
-pub use registers::{LANES, Lanes, Mask, Registers, Slot, Width, first_lane, lanes_of, lanes_where};
+pub use program::{
+    Function, Holder, Instruction, Options, Pc, Program, Register, RegisterId, Role, SourceLine, Variable,
+};
+pub use registers::{LANES, Lanes, Mask, Registers, Slot, Width, each_lane, first_lane, lanes_of, lanes_where};
 pub use schedule::{Machine, Order, Status};
 pub use warp::{Path, PathState, Warp};

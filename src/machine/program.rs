@@ -13,6 +13,7 @@ use super::memory::{Address, Layout};
 use super::op::Op;
 use super::preset::Preset;
 use super::registers::{Allocation, Reg, Slot};
+use crate::numeric::integer::Shuffle;
 use crate::ptx::{self, LineTable, LocationId, Module, Place, Space, Span, Type};
 
 /// The index of an instruction in its program.
@@ -43,6 +44,8 @@ pub struct Register {
     pub name: String,
     pub ty: Type,
     pub slot: Slot,
+    /// The most telling type that an instruction uses it as: compilers declare most registers as plain bits.
+    pub used_as: Option<Type>,
     /// Where its name is visible.
     pub scope: Range<Pc>,
 }
@@ -80,7 +83,7 @@ pub struct Function {
     pub frame_size: u32,
     pub(super) frame_align: u32,
     /// Holds the local address of its frame, if any instruction needs that.
-    pub(super) frame_base: Option<Reg<u32>>,
+    pub frame_base: Option<Reg<u32>>,
     /// Registers to zero on entry, so that reading an unset one gives the same in every run.
     pub(super) zeroed: Vec<Slot>,
     /// Registers that lowering has added to those of the PTX.
@@ -103,8 +106,20 @@ pub struct Instruction {
     /// Whether it may write memory.
     pub stores: bool,
     pub asynchrony: Option<Asynchrony>,
+    /// For a `shfl`, its mode and the operands that choose the lane.
+    pub shuffle: Option<(Shuffle, [Slot; 2])>,
     /// For an `add` that was fused, the `mul` whose exact product it uses.
     pub fused_with: Option<Pc>,
+}
+
+/// What an instruction does to the flow of control.
+#[derive(Clone, Copy, Debug)]
+pub enum Role<'p> {
+    Plain,
+    Branch,
+    Call { arguments: &'p [Holder], results: &'p [Holder] },
+    Return,
+    Barrier,
 }
 
 /// A line of a source file, by the path that `.file` gives.
@@ -180,6 +195,27 @@ impl Program {
         };
         next.extend(control.guard.map(|_| pc + 1));
         next
+    }
+
+    pub fn role(&self, pc: Pc) -> Role<'_> {
+        match &self.controls[pc as usize].flow {
+            Flow::Branch(_) | Flow::Switch { .. } => Role::Branch,
+            Flow::Call(call) => Role::Call { arguments: &call.arguments, results: &call.results },
+            Flow::Return | Flow::Exit => Role::Return,
+            Flow::Barrier(_) | Flow::Wait(_) => Role::Barrier,
+            _ => Role::Plain,
+        }
+    }
+
+    /// The opcode with its modifiers, such as `add.s32`.
+    pub fn mnemonic(&self, pc: Pc) -> &str {
+        let text = &self.module.text()[self.instruction(pc).span.clone()];
+        let mut words = text.split(|c: char| c.is_whitespace() || ";{([".contains(c)).filter(|word| !word.is_empty());
+        words.nth(text.starts_with('@').into()).filter(|&word| word != "}").unwrap_or("ret")
+    }
+
+    pub fn opcode(&self, pc: Pc) -> &str {
+        self.mnemonic(pc).split('.').next().unwrap_or_default()
     }
 
     /// The instruction as it is written, on one line.

@@ -187,3 +187,28 @@ pub fn fns(mask: u32, base: u32, offset: i32) -> u32 {
     };
     found.unwrap_or(u32::MAX)
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+impl Shuffle {
+    /// The lane that `lane` reads with operands `b` and `c`, and whether that is in range; if not, it reads its own.
+    #[inline(always)]
+    pub fn source(self, lane: u32, b: u32, c: u32) -> (u32, bool) {
+        let (own, b, segment) = (lane as i32, (b & 31) as i32, (c >> 8 & 31) as i32);
+        let limit = own & segment | c as i32 & 31 & !segment;
+        let source = match self {
+            Self::Up => own - b,
+            Self::Down => own + b,
+            Self::Butterfly => own ^ b,
+            Self::Index => own & segment | b & !segment,
+        };
+        let is_in_range = if self == Self::Up { source >= limit } else { source <= limit };
+        (if is_in_range { source as u32 } else { lane }, is_in_range)
+    }
+}

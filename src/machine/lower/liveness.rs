@@ -5,7 +5,7 @@ use std::ops::Range;
 use fixedbitset::FixedBitSet;
 
 use super::graph::Graph;
-use crate::machine::{Pc, Program, RegisterId};
+use crate::machine::{Function, Pc, Program, RegisterId};
 
 pub struct Liveness<'g> {
     graph: &'g Graph,
@@ -77,5 +77,24 @@ impl<'g> Liveness<'g> {
             }
         }
         self.on_exit[block][self.bit(id)]
+    }
+}
+
+impl Program {
+    /// For each of a function's registers, the stretch of its code outside which the value is of no use.
+    pub fn live_ranges(&self, function: &Function) -> Vec<Range<Pc>> {
+        let graph = Graph::new(self, function.code.clone());
+        let liveness = Liveness::new(self, &graph, function.registers.clone(), &[]);
+        let mut ranges = vec![function.code.end..function.code.start; function.registers.len()];
+        let mut cover = |bit: usize, pc: Pc| ranges[bit] = ranges[bit].start.min(pc)..ranges[bit].end.max(pc + 1);
+        for (block, live) in graph.blocks.iter().zip(&liveness.on_exit) {
+            live.ones().for_each(|bit| cover(bit, block.code.end - 1));
+            for pc in block.code.clone() {
+                let instruction = self.instruction(pc);
+                instruction.reads.iter().chain(&instruction.guard).for_each(|&id| cover(liveness.bit(id), pc));
+                instruction.writes.iter().for_each(|&id| cover(liveness.bit(id), pc + 1));
+            }
+        }
+        ranges
     }
 }

@@ -117,7 +117,13 @@ impl<'a> Names<'a> {
             }
             let program = &mut builder.program;
             let (ty, slot): (Type, _) = (variable.ty, program.allocation.add(Width::of(variable.ty)));
-            program.registers.push(Register { name, ty, slot, scope: self.scopes[scope.0].code.clone() });
+            program.registers.push(Register {
+                name,
+                ty,
+                slot,
+                used_as: None,
+                scope: self.scopes[scope.0].code.clone(),
+            });
             RegisterId(program.registers.len() as u32 - 1)
         })
     }

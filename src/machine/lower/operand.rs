@@ -72,7 +72,8 @@ impl<'a> Decoder<'_, 'a, '_> {
     }
 
     /// The slot of a register that is used as `ty`. Only moves to and from memory, and conversions, may use a wider one.
-    fn checked_slot(&self, id: RegisterId, ty: Type) -> Lowered<Slot> {
+    fn checked_slot(&mut self, id: RegisterId, ty: Type) -> Lowered<Slot> {
+        self.note_use(id, ty);
         let register = self.builder.program.register(id);
         let may_be_wider =
             matches!(self.opcode(), "ld" | "ldu" | "st" | "cvt") && ty != Type::Pred && register.ty != Type::B128;
@@ -80,6 +81,22 @@ impl<'a> Decoder<'_, 'a, '_> {
             return Ok(register.slot);
         }
         invalid(format!("`{}` is .{}, where `{}` needs .{ty}", register.name, register.ty, self.name()))
+    }
+
+    fn note_use(&mut self, id: RegisterId, ty: Type) {
+        // Most integer instructions are the same for either sign, and compilers pick one at will.
+        let minds_sign = matches!(self.opcode(), "cvt" | "div" | "rem" | "min" | "max" | "shr" | "setp");
+        let weight = |ty: Type| match ty.kind() {
+            Kind::Float => 3,
+            Kind::Signed => 2,
+            _ => 1,
+        };
+        let register = &mut self.builder.program.registers[id.0 as usize];
+        let tells =
+            register.ty.bits() == ty.bits() && (ty.kind() == Kind::Float || minds_sign && ty.kind() != Kind::Bits);
+        if tells && register.used_as.is_none_or(|known| weight(known) < weight(ty)) {
+            register.used_as = Some(ty);
+        }
     }
 
     /// A register that holds the operand's value as `ty`.

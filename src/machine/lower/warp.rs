@@ -4,6 +4,7 @@ use super::{Decoder, Lowered, invalid};
 use crate::machine::context::Context;
 use crate::machine::op::Op;
 use crate::machine::registers::{LANES, Mask, Reg, Slot, Width, each_lane, first_lane, lanes_of, lanes_where};
+use crate::numeric::integer::Shuffle;
 use crate::ptx::Operand;
 use crate::ptx::Type::{self, B32, Pred};
 
@@ -56,8 +57,8 @@ fn members(d: &mut Decoder, mask: Option<&Operand>, shared_operand: Option<Slot>
 }
 
 pub fn shuffle(d: &mut Decoder) -> Lowered {
-    let (B32, mode, ([result, a, b, c], mask)) = (d.ty()?, d.one_of(&["up", "down", "bfly", "idx"]), operands(d)?)
-    else {
+    let modes = [("up", Shuffle::Up), ("down", Shuffle::Down), ("bfly", Shuffle::Butterfly), ("idx", Shuffle::Index)];
+    let (B32, Some(mode), ([result, a, b, c], mask)) = (d.ty()?, d.choice(&modes), operands(d)?) else {
         return d.unknown_form();
     };
     let exchanged = d.register(a);
@@ -66,40 +67,33 @@ pub fn shuffle(d: &mut Decoder) -> Lowered {
     let (value, is_in_range) = d.destination_pair(result, [B32, Pred])?;
     let results = (value.typed(), is_in_range.unwrap_or_else(|| d.scratch(Width::Bit)).typed());
     members(d, mask, Some(sources[0]))?;
-    // Each gives the lane to read, and whether that is within `limit`.
+    d.info().shuffle = Some((mode, [sources[1], sources[2]]));
     Ok(match mode {
-        Some("up") => shuffle_op(results, sources, |lane, b, _, limit| (lane - b, lane - b >= limit)),
-        Some("down") => shuffle_op(results, sources, |lane, b, _, limit| (lane + b, lane + b <= limit)),
-        Some("bfly") => shuffle_op(results, sources, |lane, b, _, limit| (lane ^ b, lane ^ b <= limit)),
-        Some(_) => shuffle_op(results, sources, |lane, b, segment, limit| {
-            let source = lane & segment | b & !segment;
-            (source, source <= limit)
-        }),
-        None => return d.unknown_form(),
+        Shuffle::Up => shuffle_op(results, sources, |lane, b, c| Shuffle::Up.source(lane, b, c)),
+        Shuffle::Down => shuffle_op(results, sources, |lane, b, c| Shuffle::Down.source(lane, b, c)),
+        Shuffle::Butterfly => shuffle_op(results, sources, |lane, b, c| Shuffle::Butterfly.source(lane, b, c)),
+        Shuffle::Index => shuffle_op(results, sources, |lane, b, c| Shuffle::Index.source(lane, b, c)),
     })
 }
 
 fn shuffle_op(
     (value, is_in_range): (Reg<u32>, Reg<bool>),
     [a, b, c]: [Slot; 3],
-    source_lane: impl Fn(i32, i32, i32, i32) -> (i32, bool) + Send + Sync + 'static,
+    source_lane: impl Fn(u32, u32, u32) -> (u32, bool) + Send + Sync + 'static,
 ) -> Op {
     let [a, b, c] = [a, b, c].map(Slot::typed::<u32>);
     Op::vectorised(
         #[inline(always)]
         move |cx, active| {
             let (a, b, c) = (cx.registers.read(a), cx.registers.read(b), cx.registers.read(c));
-            let source = |lane: usize| {
-                let (own, segment) = (lane as i32, (c[lane] >> 8 & 31) as i32);
-                source_lane(own, (b[lane] & 31) as i32, segment, own & segment | c[lane] as i32 & 31 & !segment)
-            };
+            let source = |lane: usize| source_lane(lane as u32, b[lane], c[lane]);
             let in_range = lanes_where(
                 #[inline(always)]
                 |lane| source(lane).1,
             );
             let sources = each_lane(
                 #[inline(always)]
-                |lane| if source(lane).1 { source(lane).0 as u32 } else { lane as u32 },
+                |lane| source(lane).0,
             );
             let values = each_lane(
                 #[inline(always)]
