@@ -6,6 +6,7 @@
 mod body;
 mod constant;
 mod declaration;
+pub mod dwarf;
 mod initializer;
 mod line_table;
 mod module;

@@ -1,11 +1,14 @@
 //! The trace directory: recorded launches, their buffers, and what the host and the device wrote to them.
 
+mod bare;
 mod compare;
 pub mod document;
 mod error;
+mod expectation;
 mod files;
 mod launch;
 mod load;
+mod npy;
 mod shape;
 mod text;
 mod value;
@@ -15,7 +18,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+pub use bare::{BareLaunch, Draft, PARAM_FORMS};
 pub use compare::Difference;
+pub use expectation::{Expectation, Tolerance};
+pub use npy::Array;
 pub use error::{TraceError, suggestion};
 pub use files::{DataFile, Files};
 pub use launch::{Launch, Param, Patch, Target};

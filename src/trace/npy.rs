@@ -1,0 +1,81 @@
+//! NumPy's `.npy` files.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+
+use super::{Scalar, TraceError};
+use crate::ptx::{Kind, Type};
+
+/// An array's elements, little-endian and in C order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    pub ty: Type,
+    pub shape: Vec<u64>,
+    pub bytes: Vec<u8>,
+}
+
+impl Array {
+    pub fn read(path: &Path) -> Result<Self, TraceError> {
+        File::open(path).and_then(|file| Self::from_reader(BufReader::new(file))).map_err(|error| TraceError::file(path.display(), error))
+    }
+
+    fn from_reader(mut reader: impl Read) -> io::Result<Self> {
+        let header = NpyHeader::from_reader(&mut reader)?;
+        let unsupported = || io::Error::other(format!("its type {} is not a plain number", header.dtype().descr()));
+        let DType::Plain(name) = header.dtype() else { return Err(unsupported()) };
+        let kind = match name.type_char() {
+            TypeChar::Float => "f",
+            TypeChar::Int => "s",
+            TypeChar::Uint | TypeChar::Bool => "u",
+            // NumPy has no bf16 or fp8 of its own, and saves those as raw bytes.
+            TypeChar::RawData => "b",
+            _ => return Err(unsupported()),
+        };
+        let ty = Type::from_name(&format!("{kind}{}", name.size_field().saturating_mul(8)));
+        let ty = ty.filter(|ty| ty.bits() <= 64).ok_or_else(unsupported)?;
+        let mut bytes = Vec::new();
+        reader.read_to_end(&mut bytes)?;
+        if Some(bytes.len() as u64) != header.len().checked_mul(ty.size() as u64) {
+            return Err(io::Error::other(format!("it holds {} bytes, which is not {} elements", bytes.len(), header.len())));
+        }
+        if name.endianness() == Endianness::Big {
+            bytes.chunks_mut(ty.size()).for_each(<[u8]>::reverse);
+        }
+        if header.order() == Order::Fortran {
+            let stored_index = |mut index: u64| {
+                header.shape().iter().zip(header.strides()).rev().fold(0, |stored, (extent, stride)| {
+                    let coordinate = index % extent;
+                    index /= extent;
+                    stored + coordinate * stride
+                })
+            };
+            bytes = (0..header.len()).flat_map(|index| &bytes[stored_index(index) as usize * ty.size()..][..ty.size()]).copied().collect();
+        }
+        Ok(Self { ty, shape: header.shape().to_vec(), bytes })
+    }
+
+    /// Writes a one-dimensional array. Floats that NumPy lacks are widened to f32, which is exact.
+    pub fn write(path: &Path, ty: Type, bytes: &[u8]) -> Result<(), TraceError> {
+        if matches!(ty, Type::Bf16 | Type::E4m3 | Type::E5m2) {
+            let widen = |element| (Scalar::from_bytes(ty, element).float().unwrap_or(f64::NAN) as f32).to_le_bytes();
+            return Self::write(path, Type::F32, &bytes.chunks_exact(ty.size()).flat_map(widen).collect::<Vec<_>>());
+        }
+        let kind = match ty.kind() {
+            _ if Scalar::new(ty, 0).halves().is_some() => 'u',
+            Kind::Float => 'f',
+            Kind::Signed => 'i',
+            _ => 'u',
+        };
+        let write = || {
+            let dtype = DType::Plain(format!("<{kind}{}", ty.size()).parse().map_err(io::Error::other)?);
+            let (length, file) = (bytes.len() / ty.size(), BufWriter::new(File::create(path)?));
+            let mut file = npyz::WriteOptions::new_header_only().dtype(dtype).shape(&[length as u64]).writer(file).write_header_only()?;
+            file.write_all(&bytes[..length * ty.size()])?;
+            file.flush()
+        };
+        write().map_err(|error: io::Error| TraceError::file(path.display(), error))
+    }
+}
