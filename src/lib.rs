@@ -14,4 +14,6 @@ pub mod gpu;
 
 pub mod replay;
 
+pub mod checks;
+
 pub mod cli;

@@ -1,7 +1,9 @@
 //! The `wys` command.
 
+mod check;
 mod console;
 mod info;
+mod profile;
 mod run;
 
 use std::path::Path;
@@ -27,6 +29,8 @@ struct Cli {
 enum Command {
     /// Run launches, and compare their results with the recorded ones
     Run(run::Args),
+    /// Find memory errors, races, uninitialised reads and barrier misuse
+    Check(check::Args),
     /// List a trace's launches and buffers
     Info(info::Args),
 }
@@ -44,6 +48,7 @@ type Result<T = Exit> = std::result::Result<T, Box<dyn std::error::Error + Send 
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => run::run(&args),
+        Command::Check(args) => check::run(&args),
         Command::Info(args) => info::run(&args),
     };
     let exit = result.unwrap_or_else(|error| {

@@ -42,6 +42,9 @@ pub struct Args {
     /// Stop after this many seconds
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     timeout: Option<Duration>,
+    /// Instead of comparing, count executions, active lanes, bank conflicts and sectors for each line
+    #[arg(long, conflicts_with_all = ["backend", "out", "chain", "keep_going"])]
+    profile: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -87,6 +90,9 @@ pub fn run(args: &Args) -> Result {
         BackendName::Cpu => Backend::interpreter(!args.no_fuse, jobs),
         BackendName::Gpu => Backend::gpu(!args.no_fuse, args.device)?,
     };
+    if args.profile {
+        return super::profile::run(&trace, first..=last, backend, args.json, &interrupt);
+    }
     let mut replay = Replay::new(&trace, first, backend, args.chain, &interrupt)?;
     let (mut worst, mut reports) = (Exit::Fine, Vec::new());
     for launch in &trace.launches[first..=last] {

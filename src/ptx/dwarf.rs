@@ -86,7 +86,9 @@ impl DebugInfo {
         let mut found = Self::default();
         let mut units = gimli::DebugInfo::new(&info, LittleEndian).units();
         while let Ok(Some(unit)) = units.next() {
-            let Ok(abbreviations) = unit.abbreviations(&gimli::DebugAbbrev::new(&abbreviations, LittleEndian)) else { break };
+            let Ok(abbreviations) = unit.abbreviations(&gimli::DebugAbbrev::new(&abbreviations, LittleEndian)) else {
+                break;
+            };
             let (mut cursor, mut entries) = (unit.entries(&abbreviations), Vec::new());
             while let Ok(Some(entry)) = cursor.next_dfs() {
                 entries.push(entry.clone());
@@ -158,14 +160,24 @@ impl<'r, 'a> Reader<'r, 'a> {
         for entry in self.entries {
             enclosing.retain(|outer| outer.depth() < entry.depth());
             match entry.tag() {
-                dw::DW_TAG_subprogram | dw::DW_TAG_lexical_block | dw::DW_TAG_inlined_subroutine => enclosing.push(entry),
+                dw::DW_TAG_subprogram | dw::DW_TAG_lexical_block | dw::DW_TAG_inlined_subroutine => {
+                    enclosing.push(entry)
+                }
                 dw::DW_TAG_variable | dw::DW_TAG_formal_parameter => {
                     let scope = enclosing.iter().rev().find_map(|outer| self.range(outer));
                     // The entries of a function that was only inlined are patterns for its instances.
                     if scope.is_some() || enclosing.is_empty() {
-                        let inline_depth = enclosing.iter().filter(|outer| outer.tag() == dw::DW_TAG_inlined_subroutine).count();
+                        let inline_depth =
+                            enclosing.iter().filter(|outer| outer.tag() == dw::DW_TAG_inlined_subroutine).count();
                         let (name, shape, homes) = (self.name(entry), self.shape_of(entry, 0), self.homes(entry));
-                        self.found.variables.push(SourceVariable { name, shape, scope, depth: enclosing.len(), inline_depth, homes });
+                        self.found.variables.push(SourceVariable {
+                            name,
+                            shape,
+                            scope,
+                            depth: enclosing.len(),
+                            inline_depth,
+                            homes,
+                        });
                     }
                 }
                 _ => {}
@@ -211,7 +223,10 @@ impl<'r, 'a> Reader<'r, 'a> {
 
     fn children(&self, index: usize) -> impl Iterator<Item = &'r Entry<'a>> + use<'r, 'a> {
         let depth = self.entries[index].depth();
-        self.entries[index + 1..].iter().take_while(move |entry| entry.depth() > depth).filter(move |entry| entry.depth() == depth + 1)
+        self.entries[index + 1..]
+            .iter()
+            .take_while(move |entry| entry.depth() > depth)
+            .filter(move |entry| entry.depth() == depth + 1)
     }
 
     /// The type that an entry's `DW_AT_type` names.
@@ -224,7 +239,9 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
         let number = |entry: &Entry, name| entry.attr(name).and_then(gimli::Attribute::udata_value);
         let size = number(entry, dw::DW_AT_byte_size).unwrap_or(0);
-        let scalar = |kind: &str| Type::from_name(&format!("{kind}{}", size.saturating_mul(8))).map_or(Shape::Opaque, Shape::Scalar);
+        let scalar = |kind: &str| {
+            Type::from_name(&format!("{kind}{}", size.saturating_mul(8))).map_or(Shape::Opaque, Shape::Scalar)
+        };
         match entry.tag() {
             dw::DW_TAG_base_type => match entry.attr_value(dw::DW_AT_encoding) {
                 Some(AttributeValue::Encoding(dw::DW_ATE_float)) => scalar("f"),
@@ -234,13 +251,23 @@ impl<'r, 'a> Reader<'r, 'a> {
             },
             dw::DW_TAG_enumeration_type => scalar("s"),
             dw::DW_TAG_pointer_type => Shape::Pointer(self.shape_of(entry, depth + 1).into()),
-            dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => Shape::Reference(self.shape_of(entry, depth + 1).into()),
-            dw::DW_TAG_array_type => {
-                let length = |range| number(range, dw::DW_AT_count).or(number(range, dw::DW_AT_upper_bound).map(|last| last.wrapping_add(1)));
-                let lengths: Vec<_> = self.children(index).take(MAX_TYPE_DEPTH).map(|range| length(range).unwrap_or(0)).collect();
-                lengths.into_iter().rfold(self.shape_of(entry, depth + 1), |inner, length| Shape::Array(inner.into(), length))
+            dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => {
+                Shape::Reference(self.shape_of(entry, depth + 1).into())
             }
-            dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type => self.record(index, size, depth),
+            dw::DW_TAG_array_type => {
+                let length = |range| {
+                    number(range, dw::DW_AT_count)
+                        .or(number(range, dw::DW_AT_upper_bound).map(|last| last.wrapping_add(1)))
+                };
+                let lengths: Vec<_> =
+                    self.children(index).take(MAX_TYPE_DEPTH).map(|range| length(range).unwrap_or(0)).collect();
+                lengths
+                    .into_iter()
+                    .rfold(self.shape_of(entry, depth + 1), |inner, length| Shape::Array(inner.into(), length))
+            }
+            dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type => {
+                self.record(index, size, depth)
+            }
             _ => self.shape_of(entry, depth + 1),
         }
     }
@@ -256,12 +283,16 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
         self.found.records.push(Record { name, size, members: Vec::new() });
         self.shapes.insert(entry.offset(), Shape::Record(number));
-        let is_field = |child: &&Entry| matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_inheritance) && !child.has_attr(dw::DW_AT_declaration);
+        let is_field = |child: &&Entry| {
+            matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_inheritance) && !child.has_attr(dw::DW_AT_declaration)
+        };
         for child in self.children(index).filter(is_field) {
-            let offset = child.attr(dw::DW_AT_data_member_location).map_or(Some(0), |place| match place.exprloc_value() {
-                Some(mut expression) => (expression.0.read_u8() == Ok(dw::DW_OP_plus_uconst.0)).then(|| expression.0.read_uleb128().ok())?,
-                None => place.udata_value(),
-            });
+            let offset =
+                child.attr(dw::DW_AT_data_member_location).map_or(Some(0), |place| match place.exprloc_value() {
+                    Some(mut expression) => (expression.0.read_u8() == Ok(dw::DW_OP_plus_uconst.0))
+                        .then(|| expression.0.read_uleb128().ok())?,
+                    None => place.udata_value(),
+                });
             // A bit field or a virtual base has no plain place, so it shows as unknown and not as a wrong value.
             let is_plain = offset.is_some() && !child.has_attr(dw::DW_AT_bit_size);
             let shape = if is_plain { self.shape_of(child, depth + 1) } else { Shape::Opaque };
@@ -275,7 +306,11 @@ impl<'r, 'a> Reader<'r, 'a> {
         let everywhere = |home: Option<Home>| home.map(|home| (None, home)).into_iter().collect();
         let Some(location) = entry.attr(dw::DW_AT_location) else {
             let constant = entry.attr(dw::DW_AT_const_value);
-            return everywhere(constant.and_then(|value| value.udata_value().or(value.sdata_value().map(|bits| bits as u64))).map(Home::Constant));
+            return everywhere(
+                constant
+                    .and_then(|value| value.udata_value().or(value.sdata_value().map(|bits| bits as u64)))
+                    .map(Home::Constant),
+            );
         };
         if let Some(expression) = location.exprloc_value() {
             return everywhere(self.home(expression.0));
@@ -300,12 +335,16 @@ impl<'r, 'a> Reader<'r, 'a> {
                 let name = expression.read_uleb128().ok()?.to_be_bytes();
                 Home::Register(String::from_utf8_lossy(&name).trim_start_matches('\0').into())
             }
-            dw::DW_OP_addr => self.symbol(expression.read_u64().ok()?).map(|(name, offset)| Home::Memory(name, offset))?,
+            dw::DW_OP_addr => {
+                self.symbol(expression.read_u64().ok()?).map(|(name, offset)| Home::Memory(name, offset))?
+            }
             _ => return None,
         };
         while let Ok(operation) = expression.read_u8() {
             match (gimli::DwOp(operation), &mut home) {
-                (dw::DW_OP_plus_uconst, Home::Memory(_, offset)) => *offset = offset.wrapping_add(expression.read_uleb128().ok()?),
+                (dw::DW_OP_plus_uconst, Home::Memory(_, offset)) => {
+                    *offset = offset.wrapping_add(expression.read_uleb128().ok()?)
+                }
                 _ => return None,
             }
         }

@@ -39,22 +39,43 @@ impl Draft {
         let text = std::fs::read(path).map_err(|error| TraceError::file(path.display(), error))?;
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let module = Module::parse(&name, String::from_utf8_lossy(&text).into_owned())?;
-        let kernel = choose_kernel(&module, launch.kernel.as_deref()).map_err(|cause| TraceError::file(&name, cause))?;
+        let kernel =
+            choose_kernel(&module, launch.kernel.as_deref()).map_err(|cause| TraceError::file(&name, cause))?;
         if kernel.params.len() != launch.params.len() {
             let declared: Vec<_> = kernel.params.iter().map(|param| param.ty.name()).collect();
             let (taken, given) = (declared.len(), launch.params.len());
-            let cause = format!("`{}` takes {taken} params ({}), and --param gives {given}", demangle(&kernel.name), declared.join(", "));
+            let cause = format!(
+                "`{}` takes {taken} params ({}), and --param gives {given}",
+                demangle(&kernel.name),
+                declared.join(", ")
+            );
             return Err(TraceError::file(name, cause));
         }
         let (grid, block, shared) = (launch.grid, launch.block, launch.shared);
-        let mut recorded = document::Launch { module: name.clone(), kernel: kernel.name.clone(), grid, block, shared, ..Default::default() };
+        let mut recorded = document::Launch {
+            module: name.clone(),
+            kernel: kernel.name.clone(),
+            grid,
+            block,
+            shared,
+            ..Default::default()
+        };
         let mut files = vec![(name, text)];
         for (index, (argument, declared)) in launch.params.iter().zip(&kernel.params).enumerate() {
-            let (buffer, value) = argument.split_once('=').map_or((format!("param{index}"), &**argument), |(name, value)| (name.into(), value));
+            let (buffer, value) = argument
+                .split_once('=')
+                .map_or((format!("param{index}"), &**argument), |(name, value)| (name.into(), value));
             let bad = |cause| TraceError::file(format!("--param {argument}"), cause);
-            let array = if value.ends_with(".npy") { Some(Array::read(Path::new(value))?) } else { generated(value).map_err(bad)? };
+            let array = if value.ends_with(".npy") {
+                Some(Array::read(Path::new(value))?)
+            } else {
+                generated(value).map_err(bad)?
+            };
             let Some(Array { ty, bytes, .. }) = array else {
-                recorded.params.push(scalar(value, declared).ok_or_else(|| bad(format!("for .{}, expected {PARAM_FORMS}", declared.ty)))?);
+                recorded.params.push(
+                    scalar(value, declared)
+                        .ok_or_else(|| bad(format!("for .{}, expected {PARAM_FORMS}", declared.ty)))?,
+                );
                 continue;
             };
             let file = format!("data/{index}.bin");
@@ -88,8 +109,11 @@ impl Draft {
         let yaml = serde_yaml::to_string(&self.document).map_err(|error| TraceError::file("trace.yaml", error))?;
         for (name, bytes) in self.files.iter().chain([&("trace.yaml".into(), yaml.into_bytes())]) {
             let path = directory.join(name);
-            let created = std::fs::create_dir_all(path.parent().unwrap_or(directory)).and_then(|()| std::fs::File::create_new(&path));
-            created.and_then(|mut file| file.write_all(bytes)).map_err(|error| TraceError::file(path.display(), error))?;
+            let created = std::fs::create_dir_all(path.parent().unwrap_or(directory))
+                .and_then(|()| std::fs::File::create_new(&path));
+            created
+                .and_then(|mut file| file.write_all(bytes))
+                .map_err(|error| TraceError::file(path.display(), error))?;
         }
         Ok(())
     }
@@ -107,9 +131,15 @@ fn choose_kernel<'m>(module: &'m Module, wanted: Option<&str>) -> Result<&'m cra
     let found: Vec<_> = module.kernels().filter(|kernel| is_meant(&kernel.name)).collect();
     match (&found[..], wanted) {
         ([kernel], _) => Ok(kernel),
-        ([], Some(wanted)) => Err(format!("there is no kernel `{wanted}`{}", suggestion(wanted, module.kernels().map(|kernel| &*kernel.name)))),
+        ([], Some(wanted)) => Err(format!(
+            "there is no kernel `{wanted}`{}",
+            suggestion(wanted, module.kernels().map(|kernel| &*kernel.name))
+        )),
         ([], None) => Err("it has no kernel".into()),
-        _ => Err(format!("choose one with --kernel: {}", found.iter().take(20).map(|kernel| &*kernel.name).collect::<Vec<_>>().join(", "))),
+        _ => Err(format!(
+            "choose one with --kernel: {}",
+            found.iter().take(20).map(|kernel| &*kernel.name).collect::<Vec<_>>().join(", ")
+        )),
     }
 }
 
@@ -132,8 +162,13 @@ fn scalar(text: &str, declared: &Variable) -> Option<Param> {
 
 /// The buffer that `TYPE[COUNT]:FILL` describes; `None` if the text does not have that form.
 fn generated(text: &str) -> Result<Option<Array>, String> {
-    let Some((ty, (count, fill))) = text.split_once('[').and_then(|(ty, rest)| Some((ty, rest.split_once(']')?))) else { return Ok(None) };
-    let is_number = |ty: &Type| (8..=64).contains(&ty.bits()) && (ty.kind() != Kind::Float || Scalar::from_float(*ty, 0.0).is_some());
+    let Some((ty, (count, fill))) = text.split_once('[').and_then(|(ty, rest)| Some((ty, rest.split_once(']')?)))
+    else {
+        return Ok(None);
+    };
+    let is_number = |ty: &Type| {
+        (8..=64).contains(&ty.bits()) && (ty.kind() != Kind::Float || Scalar::from_float(*ty, 0.0).is_some())
+    };
     let ty = Type::from_name(ty).filter(is_number).ok_or(format!("`{ty}` is not a type such as f32 or u8"))?;
     let count = count.parse::<u64>().ok().filter(|count| count.saturating_mul(ty.size() as u64) <= MAX_GENERATED);
     let count = count.ok_or("the count must be a whole number, for at most 16 GiB")?;
@@ -147,7 +182,8 @@ fn generated(text: &str) -> Result<Option<Array>, String> {
     if seed.is_some() || fill == ":range" {
         let mut random = seed.map(fastrand::Rng::with_seed);
         for (index, element) in (0u64..).zip(bytes.chunks_mut(ty.size())) {
-            let (float, integer) = random.as_mut().map_or((index as f64, index), |random| (random.f64(), random.u64(..100)));
+            let (float, integer) =
+                random.as_mut().map_or((index as f64, index), |random| (random.f64(), random.u64(..100)));
             let bits = Scalar::from_float(ty, float).map_or(integer, |scalar| scalar.bits);
             element.copy_from_slice(&bits.to_le_bytes()[..ty.size()]);
         }

@@ -29,13 +29,18 @@ impl Expectation {
         let (name, path) = argument.split_once('=').ok_or_else(|| bad("expected BUFFER=FILE.npy".into()))?;
         let names = || trace.buffers.iter().map(|buffer| buffer.name.as_str());
         let index = names().position(|known| known == name);
-        let id = BufferId(index.ok_or_else(|| bad(format!("there is no buffer `{name}`{}", suggestion(name, names()))))?);
+        let id =
+            BufferId(index.ok_or_else(|| bad(format!("there is no buffer `{name}`{}", suggestion(name, names()))))?);
         let (buffer, mut reference) = (trace.buffer(id), Array::read(Path::new(path))?);
         let count = (reference.bytes.len() / reference.ty.size()) as u64;
         let fits = |ty: &Type| ty.bits() >= 8 && count * ty.size() as u64 == buffer.size;
-        let Some(ty) = buffer.ty.filter(|ty| ty.kind() != Kind::Bits).into_iter().chain([reference.ty]).find(fits) else {
+        let Some(ty) = buffer.ty.filter(|ty| ty.kind() != Kind::Bits).into_iter().chain([reference.ty]).find(fits)
+        else {
             let held = Difference::element_type(buffer.ty.or(Some(reference.ty)), buffer.size);
-            return Err(bad(format!("the file has {count} elements, and `{name}` has {} of {held}", buffer.size / held.size() as u64)));
+            return Err(bad(format!(
+                "the file has {count} elements, and `{name}` has {} of {held}",
+                buffer.size / held.size() as u64
+            )));
         };
         if reference.ty.kind() == Kind::Bits && reference.ty.size() == ty.size() {
             reference.ty = ty;
@@ -60,7 +65,9 @@ impl Expectation {
             (None, _) if expected.float().is_none() => integer(got) == integer(expected),
             (None, wanted) => integer(got) as f64 == wanted,
             (Some(value), wanted) if !wanted.is_finite() => value == wanted || value.is_nan() && wanted.is_nan(),
-            (Some(value), wanted) => (value - wanted).abs() <= self.tolerance.absolute + self.tolerance.relative * wanted.abs(),
+            (Some(value), wanted) => {
+                (value - wanted).abs() <= self.tolerance.absolute + self.tolerance.relative * wanted.abs()
+            }
         };
         (!agree).then_some(expected)
     }
@@ -70,6 +77,12 @@ impl Expectation {
         let mut wrong = (0..elements).filter_map(|index| Some((index, self.objection(bytes, index)?)));
         let (first, expected) = wrong.next()?;
         let got = Scalar::from_bytes(self.ty, &bytes[first * self.ty.size()..][..self.ty.size()]);
-        Some(Difference { first: first as u64, got, expected, count: 1 + wrong.count() as u64, elements: elements as u64 })
+        Some(Difference {
+            first: first as u64,
+            got,
+            expected,
+            count: 1 + wrong.count() as u64,
+            elements: elements as u64,
+        })
     }
 }

@@ -20,12 +20,12 @@ use std::sync::{Arc, OnceLock};
 
 pub use bare::{BareLaunch, Draft, PARAM_FORMS};
 pub use compare::Difference;
-pub use expectation::{Expectation, Tolerance};
-pub use npy::Array;
 pub use error::{TraceError, suggestion};
+pub use expectation::{Expectation, Tolerance};
 pub use files::{DataFile, Files};
 pub use launch::{Launch, Param, Patch, Target};
 pub use load::check_cluster;
+pub use npy::Array;
 pub use shape::Dim3;
 pub use text::{brief_name, printable};
 pub use value::{Scalar, little_endian};

@@ -19,7 +19,9 @@ pub struct Array {
 
 impl Array {
     pub fn read(path: &Path) -> Result<Self, TraceError> {
-        File::open(path).and_then(|file| Self::from_reader(BufReader::new(file))).map_err(|error| TraceError::file(path.display(), error))
+        File::open(path)
+            .and_then(|file| Self::from_reader(BufReader::new(file)))
+            .map_err(|error| TraceError::file(path.display(), error))
     }
 
     fn from_reader(mut reader: impl Read) -> io::Result<Self> {
@@ -39,7 +41,11 @@ impl Array {
         let mut bytes = Vec::new();
         reader.read_to_end(&mut bytes)?;
         if Some(bytes.len() as u64) != header.len().checked_mul(ty.size() as u64) {
-            return Err(io::Error::other(format!("it holds {} bytes, which is not {} elements", bytes.len(), header.len())));
+            return Err(io::Error::other(format!(
+                "it holds {} bytes, which is not {} elements",
+                bytes.len(),
+                header.len()
+            )));
         }
         if name.endianness() == Endianness::Big {
             bytes.chunks_mut(ty.size()).for_each(<[u8]>::reverse);
@@ -52,7 +58,10 @@ impl Array {
                     stored + coordinate * stride
                 })
             };
-            bytes = (0..header.len()).flat_map(|index| &bytes[stored_index(index) as usize * ty.size()..][..ty.size()]).copied().collect();
+            bytes = (0..header.len())
+                .flat_map(|index| &bytes[stored_index(index) as usize * ty.size()..][..ty.size()])
+                .copied()
+                .collect();
         }
         Ok(Self { ty, shape: header.shape().to_vec(), bytes })
     }
@@ -72,7 +81,11 @@ impl Array {
         let write = || {
             let dtype = DType::Plain(format!("<{kind}{}", ty.size()).parse().map_err(io::Error::other)?);
             let (length, file) = (bytes.len() / ty.size(), BufWriter::new(File::create(path)?));
-            let mut file = npyz::WriteOptions::new_header_only().dtype(dtype).shape(&[length as u64]).writer(file).write_header_only()?;
+            let mut file = npyz::WriteOptions::new_header_only()
+                .dtype(dtype)
+                .shape(&[length as u64])
+                .writer(file)
+                .write_header_only()?;
             file.write_all(&bytes[..length * ty.size()])?;
             file.flush()
         };

@@ -1,0 +1,53 @@
+//! What kind of access each instruction makes, as far as races go.
+
+use fixedbitset::FixedBitSet;
+
+use crate::checks::site::{Role, Scope, Site, Sites};
+use crate::machine::{Asynchrony, BarrierUse};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Class {
+    /// `None` for a weak access.
+    pub scope: Option<Scope>,
+    pub is_atomic: bool,
+    pub is_volatile: bool,
+    /// A volatile load whose value is never tested, so that it cannot be polling a flag.
+    pub is_volatile_data: bool,
+    /// It is served where all multiprocessors see the same.
+    pub bypasses_cache: bool,
+}
+
+pub fn classify(sites: &Sites) -> Vec<Class> {
+    let tested = tested_registers(sites);
+    let class = |site: &Site| {
+        let (scope, is_atomic) = match site.info.asynchrony {
+            Some(Asynchrony::Barrier(BarrierUse::Initialise | BarrierUse::Invalidate)) => (None, false),
+            Some(Asynchrony::Barrier(_)) => (Some(Scope::Cluster), true),
+            Some(_) if site.has("reduce") || site.opcode() == "red" => (Some(Scope::Device), true),
+            Some(_) => (None, false),
+            None => (site.scope, site.role == Role::Atomic),
+        };
+        let is_volatile = site.has("volatile");
+        let is_data = site.role == Role::Load && site.info.writes.iter().all(|id| !tested[id.0 as usize]);
+        let bypasses_cache = scope.is_some() || site.role != Role::Load || site.has("cg") || site.has("cv");
+        Class { scope, is_atomic, is_volatile, is_volatile_data: is_volatile && is_data, bypasses_cache }
+    };
+    sites.all.iter().map(class).collect()
+}
+
+/// The registers whose values may reach a comparison, or go where they cannot be followed.
+fn tested_registers(sites: &Sites) -> FixedBitSet {
+    let mut tested = FixedBitSet::with_capacity(sites.program.registers.len());
+    let mut has_changed = sites.all.iter().any(|site| site.has("volatile"));
+    let has_calls = sites.program.functions.len() > 1;
+    while std::mem::take(&mut has_changed) {
+        for site in sites.all.iter().rev() {
+            let may_be_frame = site.role == Role::Store && has_calls && !site.has("global") && !site.has("shared");
+            let tests = matches!(site.opcode(), "setp" | "set" | "brx") || site.role == Role::Parameter || may_be_frame;
+            if tests || site.role != Role::Load && site.info.writes.iter().any(|id| tested[id.0 as usize]) {
+                has_changed |= site.info.reads.iter().fold(false, |any, id| !tested.put(id.0 as usize) | any);
+            }
+        }
+    }
+    tested
+}

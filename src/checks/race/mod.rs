@@ -1,0 +1,427 @@
+//! Data races in shared and global memory, and asynchronous copies and products that are not waited for.
+//!
+//! Two accesses race if they overlap, one writes, they are not both atomic in scopes that hold each other, and neither
+//! happens before the other. [`order`] keeps happens-before, [`shadow`] the earlier accesses to each word, and [`judge`]
+//! compares them. So a race is found whether or not this schedule gave the right answer.
+//!
+//! Two short cuts spare most accesses the work for each lane. Regions that the launch never writes are left out. And a
+//! read or atomic of shared memory, in a part that nobody has used in another way since the block last met, is only
+//! set aside: it is entered if such a use comes, and dropped at the next barrier.
+//!
+//! It misses a race that needs another order of locks or flags than this schedule has, and one with an access that was
+//! crowded out: of many unordered reads of a word, a few from each distance are kept. It does not check proxy fences.
+
+mod classes;
+mod judge;
+mod knowledge;
+mod order;
+mod shadow;
+mod wording;
+
+use classes::Class;
+use judge::{Judge, Numbering, Race};
+use knowledge::Actor;
+use order::{Order, Work};
+use shadow::{Overflow, Record, Shadow};
+
+use super::finding::Findings;
+use super::site::{Role, Scope, Site, Sites};
+use super::touch::{Area, Regions, Touch};
+use super::watch::{Checker, Moment, Start, Wants, renew};
+use crate::machine::memory::{AccessKind, RegionId};
+use crate::machine::{Asynchrony, Event, Lanes, Launch, Mask, Pc, Queue, first_lane, lanes_of, lanes_where};
+
+/// A set of the 128 parts of a block's shared memory.
+type Zones = u128;
+
+/// A read or atomic that has not been entered.
+struct Deferred {
+    record: Record,
+    zones: Zones,
+    size: usize,
+    lanes: Mask,
+    offsets: Lanes<u32>,
+}
+
+#[derive(Default)]
+struct Block {
+    shadow: Option<Shadow>,
+    started: u64,
+    /// Where it has been read, written and used atomically since it last met, by [`AccessKind`].
+    used: [Zones; 3],
+    /// The same for accesses that a barrier does not end.
+    lasting: [Zones; 3],
+    deferred: Vec<Deferred>,
+    deferred_zones: Zones,
+    /// The last access by each agent of a bulk store, and by each warp of another block, with its address.
+    guests: Vec<(Record, u64)>,
+    has_ended: bool,
+}
+
+pub struct Races<'r> {
+    launch: &'r Launch,
+    numbering: Numbering,
+    classes: Vec<Class>,
+    order: Order,
+    /// `None` for a region that is only read.
+    global: Vec<Option<Shadow>>,
+    regions: &'r Regions,
+    blocks: Vec<Block>,
+    zone_shift: u32,
+    is_clustered: bool,
+    has_releases: bool,
+    /// Whether the program synchronises by anything but barriers of warps and blocks.
+    is_plain: bool,
+    overflow: Overflow,
+    list: Vec<Record>,
+    races: Vec<Race>,
+    /// The accesses of a copy, until it names the mbarrier that ends them.
+    held: Vec<(crate::machine::memory::Access, Area, u64)>,
+}
+
+impl<'r> Races<'r> {
+    const MOST_DEFERRED: usize = 1 << 16;
+
+    pub fn new(
+        launch: &'r Launch,
+        sites: &Sites,
+        regions: &'r Regions,
+        written: Option<&[RegionId]>,
+    ) -> Result<Self, String> {
+        let numbering = Numbering::new(launch).ok_or("it has more than 2^31 threads")?;
+        if sites.all.len() > Record::MOST_INSTRUCTIONS {
+            return Err(format!("it has more than {} instructions", Record::MOST_INSTRUCTIONS));
+        }
+        let shadow = |region: &super::touch::Extent| {
+            let is_written = written.is_none_or(|written| written.contains(&region.id));
+            is_written.then(|| Shadow::new(region.size as usize)).transpose().map_err(|error| error.to_string())
+        };
+        let global: Vec<_> = regions.0.iter().map(shadow).collect::<Result<_, _>>()?;
+        // What is left of eight times the buffers, after themselves, their shadows and what undoes the launch.
+        let buffers = regions.0.iter().zip(&global).filter(|(region, _)| region.id != RegionId::Heap);
+        let spare = buffers.map(|(region, shadow)| if shadow.is_some() { region.size / 2 } else { region.size * 6 });
+        let has_releases = sites.all.iter().any(|site| site.releases);
+        let is_rich = |site: &Site| matches!(site.role, Role::Asynchronous | Role::Fence | Role::ClusterArrive);
+        let narrowest = sites.all.iter().filter_map(|site| site.scope).min().unwrap_or(Scope::Device);
+        Ok(Self {
+            launch,
+            numbering,
+            classes: classes::classify(sites),
+            order: Order::new(launch, narrowest),
+            overflow: Overflow::new(spare.sum::<u64>() as usize + (120 << 20)),
+            global,
+            regions,
+            blocks: Vec::new(),
+            zone_shift: launch.shared_end().div_ceil(Zones::BITS).next_power_of_two().ilog2(),
+            is_clustered: launch.cluster.volume() > 1,
+            has_releases,
+            is_plain: !has_releases && !sites.all.iter().any(is_rich),
+            list: Vec::new(),
+            races: Vec::new(),
+            held: Vec::new(),
+        })
+    }
+
+    #[inline]
+    fn access(&mut self, at: &mut Moment, touch: &Touch, actor: Actor) {
+        let (step, class) = (at.step, self.classes[at.step.pc as usize]);
+        let record = Record::new(step.clock, step.pc, touch.kind != AccessKind::Read, self.numbering.thread(actor));
+        let mut flushed = 0;
+        if let Area::Shared(rank) = touch.area {
+            let block = &mut self.blocks[at.seat.block_of_rank(rank)];
+            let kind =
+                if touch.kind == AccessKind::Atomic && !class.is_atomic { AccessKind::Write } else { touch.kind };
+            let [first, last] = [touch.start, touch.end - 1].map(|offset| offset >> self.zone_shift);
+            let zones = Zones::MAX << first & Zones::MAX >> (Zones::BITS as usize - 1 - last);
+            let is_lasting = self.is_clustered || Numbering::is_agent(record);
+            block.used[kind as usize] |= zones;
+            if is_lasting {
+                block.lasting[kind as usize] |= zones;
+                self.note_guest(at, touch, rank, record);
+            }
+            let block = &mut self.blocks[at.seat.block_of_rank(rank)];
+            let other = if kind == AccessKind::Read { AccessKind::Atomic } else { AccessKind::Read };
+            let rivals = block.used[AccessKind::Write as usize] | block.used[other as usize];
+            if zones & rivals == 0 && !is_lasting && block.deferred.len() < Self::MOST_DEFERRED {
+                let offsets = touch.addresses.map(|address| address.wrapping_sub(touch.base) as u32);
+                block.deferred_zones |= zones;
+                return block.deferred.push(Deferred { record, zones, size: touch.size, lanes: touch.lanes, offsets });
+            }
+            flushed = zones & block.deferred_zones;
+        }
+        self.enter(at, touch, record, flushed);
+    }
+
+    /// Enters an access, after the deferred ones that lie in `flushed`.
+    fn enter(&mut self, at: &mut Moment, touch: &Touch, record: Record, flushed: Zones) {
+        let (step, view) = (at.step, self.order.view(at.seat, at.step.warp.id));
+        let (shadow, expiry, deferred) = match touch.area {
+            Area::Global(region) => (&mut self.global[region], [0; 2], None),
+            Area::Shared(rank) => {
+                let Block { shadow, started, deferred, deferred_zones, .. } =
+                    &mut self.blocks[at.seat.block_of_rank(rank)];
+                let synced = if self.is_clustered { 0 } else { view.block_synced() };
+                (shadow, [synced.max(*started), *started], Some((deferred, deferred_zones)))
+            }
+            Area::Local => return,
+        };
+        let Some(heads) = shadow.as_mut().map(Shadow::heads) else { return };
+        let Self { launch, numbering, classes, overflow, list, races, .. } = self;
+        let (agents, numbering) = (&self.order.agents, *numbering);
+        let mut judge = Judge { launch, numbering, classes, agents, view, expiry, overflow, list, races };
+        if let Some((deferred, zones)) = deferred.filter(|_| flushed != 0) {
+            for old in deferred.extract_if(.., |old| old.zones & flushed != 0) {
+                let offset = |lane: usize| old.offsets[lane] as usize;
+                enter_lanes(&mut judge, heads, old.record, old.lanes, old.size, offset, None);
+            }
+            *zones = deferred.iter().fold(0, |zones, old| zones | old.zones);
+        }
+        let contents = match touch.area {
+            _ if !record.writes() => Some(&[][..]),
+            Area::Global(region) => {
+                step.warp.memory.region(self.regions.0[region].id).bytes().ok().map(|all| &all[touch.start..])
+            }
+            _ => step.warp.shared.from((touch.base + touch.start as u64 - self.launch.program.layout.shared) as u32),
+        };
+        let checked = Checked { at, contents: contents.unwrap_or_default(), start: touch.start };
+        enter_lanes(&mut judge, heads, record, touch.lanes, touch.size, |lane| touch.offset(lane), Some(checked));
+        for race in self.races.drain(..) {
+            wording::race(at, &race, touch.base, self.numbering, &self.order.agents, &self.classes);
+        }
+    }
+
+    /// Shared memory ends with its block, which must therefore know that others have done with it.
+    fn note_guest(&mut self, at: &mut Moment, touch: &Touch, rank: u32, record: Record) {
+        let is_bulk_store = matches!(at.site.info.asynchrony, Some(Asynchrony::Issue(Queue::Bulk)));
+        if is_bulk_store || rank != at.seat.rank && at.site.role != Role::Asynchronous {
+            let (lane, block) = (first_lane(touch.lanes), &mut self.blocks[at.seat.block_of_rank(rank)]);
+            let guest = (record.in_lane(lane), touch.addresses[lane]);
+            if block.has_ended {
+                return wording::late_guest(at, lane, guest.1);
+            }
+            block.guests.retain(|(old, _)| old.thread != guest.0.thread);
+            block.guests.push(guest);
+        }
+    }
+
+    fn end_block(&mut self, at: &mut Moment) {
+        let block = &mut self.blocks[at.seat.block];
+        block.has_ended = true;
+        if !block.guests.is_empty() {
+            let known = self.order.of_whole_block(at);
+            for (guest, address) in block.guests.drain(..) {
+                if !known.covers(self.numbering.actor(guest), guest.lane(), guest.time()) {
+                    wording::early_exit(at, guest, self.numbering.owner(&self.order.agents, guest), address);
+                }
+            }
+        }
+    }
+
+    fn asynchronous(&mut self, at: &mut Moment, touch: &Touch, asynchrony: Asynchrony, own: Actor) {
+        let id = at.step.warp.id;
+        match asynchrony {
+            Asynchrony::Issue(queue) => {
+                let is_bulk_read = queue == Queue::Bulk && touch.kind == AccessKind::Read;
+                let agent = self.order.agent(id, if is_bulk_read { Work::BulkReads } else { Work::Queue(queue) });
+                self.access(at, touch, agent);
+            }
+            Asynchrony::Barrier(usage) => {
+                let mut left = touch.lanes;
+                while left != 0 {
+                    let address = touch.addresses[first_lane(left)];
+                    let lanes = left & lanes_where(|lane| touch.addresses[lane] == address);
+                    self.order.use_mbarrier(at, address, lanes, Some(usage));
+                    left &= !lanes;
+                }
+                self.access(at, touch, own);
+            }
+            _ if touch.kind == AccessKind::Atomic && touch.size == 8 && self.has_held_write() => {
+                let address = touch.addresses[first_lane(touch.lanes)];
+                let agent = self.order.agent(id, Work::Barrier(address));
+                for (access, area, base) in std::mem::take(&mut self.held) {
+                    let start = (access.addresses[first_lane(access.lanes)] - base) as usize;
+                    let (kind, size, lanes, addresses) =
+                        (access.kind, access.size as usize, access.lanes, &access.addresses);
+                    self.access(
+                        at,
+                        &Touch { kind, size, lanes, addresses, area, base, start, end: start + size },
+                        agent,
+                    );
+                }
+                self.order.use_mbarrier(at, address, touch.lanes, None);
+            }
+            _ => {
+                let Touch { kind, size, lanes, addresses, area, base, .. } = *touch;
+                self.held.push((
+                    crate::machine::memory::Access { kind, size: size as u32, lanes, addresses: *addresses },
+                    area,
+                    base,
+                ));
+            }
+        }
+    }
+
+    fn has_held_write(&self) -> bool {
+        self.held.iter().any(|(access, ..)| access.kind != AccessKind::Read)
+    }
+}
+
+/// What it takes to check an access as it is entered.
+struct Checked<'c> {
+    at: &'c Moment<'c>,
+    /// Memory after a write, from `start` on.
+    contents: &'c [u8],
+    start: usize,
+}
+
+#[inline(always)]
+fn enter_lanes(
+    judge: &mut Judge,
+    heads: &mut [Record],
+    record: Record,
+    lanes: Mask,
+    size: usize,
+    offset: impl Fn(usize) -> usize,
+    checked: Option<Checked>,
+) {
+    let is_weak = judge.classes[record.pc() as usize].scope.is_none();
+    let mut previous = [usize::MAX; 2];
+    for lane in lanes_of(lanes) {
+        let (start, record) = (offset(lane), record.in_lane(lane));
+        // Two lanes at one address stand for all that follow them there, unless those store something else.
+        let stored = checked.as_ref().filter(|checked| checked.at.site.role == Role::Store);
+        let is_third = previous == [start; 2];
+        previous = [previous[1], start];
+        if is_third && stored.is_none() {
+            continue;
+        }
+        for (word, head) in (start / 4..).zip(&mut heads[start / 4..(start + size).div_ceil(4)]) {
+            let (low, high) = (start.max(4 * word), (start + size).min(4 * word + 4));
+            let mut record = record.with_bytes((0xf >> (4 - (high - low))) << (low % 4));
+            if let Some(checked) = checked.as_ref().filter(|_| record.writes()) {
+                let is_contested = head.time() == record.time()
+                    && head.bytes() == record.bytes()
+                    && head.thread >> 5 == record.thread >> 5;
+                record.value = word_at(checked.contents, low - checked.start, high - low) << (8 * (low % 4));
+                // Memory holds only the last of the lanes that write one word, so theirs come from their registers.
+                if let Some(Checked { at, .. }) = stored.filter(|_| is_contested) {
+                    [head.value, record.value] =
+                        [head.lane(), lane].map(|lane| stored_word(at, lane, low - start) << (8 * (low % 4)));
+                    if head.is_repeated() && head.agrees_with(record) {
+                        continue;
+                    }
+                }
+            }
+            judge.enter(head, word, record, is_weak, checked.is_some());
+        }
+    }
+}
+
+#[inline(always)]
+fn word_at(contents: &[u8], offset: usize, size: usize) -> u32 {
+    match contents.get(offset..).unwrap_or_default() {
+        &[a, b, c, d, ..] => u32::from_le_bytes([a, b, c, d]),
+        short => short.iter().take(size).rev().fold(0, |word, &byte| word << 8 | u32::from(byte)),
+    }
+}
+
+/// Up to four bytes of what a lane of an `st` stores, from `offset` on.
+fn stored_word(at: &Moment, lane: usize, offset: usize) -> u32 {
+    let (parts, size) = (at.site.parts(1), at.site.ty().size());
+    let byte = |index: usize| {
+        let part = parts.get(index / size).map_or(0, |part| part.value(at.registers(), lane));
+        part.unbounded_shr(8 * (index % size) as u32) as u8
+    };
+    u32::from_le_bytes(std::array::from_fn(|index| byte(offset + index)))
+}
+
+impl Checker for Races<'_> {
+    fn wants(&self, _: Pc, site: &Site) -> Wants {
+        use Role::*;
+        let is_for_warp = site.role == MatrixMove || site.opcode() == "wgmma";
+        let after = matches!(
+            site.role,
+            MatrixMove | Asynchronous | Fence | ClusterArrive | ClusterWait | WarpBarrier | OtherAccess
+        );
+        Wants { before: is_for_warp, touches: site.may_reach_memory() && !site.has("local"), after }
+    }
+
+    fn start(&mut self, start: &Start) {
+        self.order.start(start, self.is_plain);
+        renew(&mut self.blocks, &start.blocks, |block| {
+            let shadow = block.shadow.take().or_else(|| Shadow::new(self.launch.shared_end() as usize).ok());
+            let mut deferred = std::mem::take(&mut block.deferred);
+            deferred.clear();
+            *block = Block { shadow, started: start.clock, deferred, ..Block::default() };
+        });
+    }
+
+    /// The lanes of a matrix instruction meet before and after it.
+    fn before(&mut self, at: &mut Moment) {
+        self.order.meet(at, Mask::MAX, at.step.clock);
+    }
+
+    fn touch(&mut self, at: &mut Moment, touch: &Touch) {
+        let id = at.step.warp.id;
+        let own = Actor::Warp { block: id.block as u32, warp: id.warp };
+        match (at.site.info.asynchrony, touch.area) {
+            (_, Area::Local) => {}
+            (_, Area::Global(region)) if self.global[region].is_none() => {}
+            (Some(asynchrony), _) => self.asynchronous(at, touch, asynchrony, own),
+            (None, area) => {
+                if let Some(scope) = at.site.scope.filter(|_| self.has_releases) {
+                    self.order.synchronise(at, touch, scope, matches!(area, Area::Shared(_)));
+                }
+                self.access(at, touch, own);
+            }
+        }
+    }
+
+    fn after(&mut self, at: &mut Moment) {
+        let step = at.step;
+        match (at.site.role, at.site.info.asynchrony) {
+            (_, Some(asynchrony)) => {
+                self.held.clear();
+                self.order.queue(at, asynchrony);
+            }
+            (Role::Fence, _) => self.order.fence(at),
+            (Role::ClusterArrive, _) => self.order.arrive_at_cluster(at),
+            (Role::ClusterWait, _) => self.order.wait_for_cluster(at),
+            (Role::WarpBarrier, _) => {
+                let mut left = step.active;
+                while left != 0 {
+                    let members = at.site.operand(0).value(at.registers(), first_lane(left)) as Mask & step.partners;
+                    self.order.meet(at, members, step.clock + 1);
+                    left &= !members & (left - 1);
+                }
+            }
+            _ if at.site.has("sync") => self.order.meet(at, Mask::MAX, step.clock + 1),
+            _ => {}
+        }
+    }
+
+    fn event(&mut self, at: &mut Moment, event: Event) {
+        match event {
+            Event::Arrive { barrier, threads, waits } => self.order.arrive(at, barrier, threads, waits),
+            Event::Open { barrier } if self.order.open(at, barrier) => {
+                let block = &mut self.blocks[at.seat.block];
+                (block.used, block.deferred_zones) = (block.lasting, 0);
+                block.deferred.clear();
+            }
+            Event::Exit { live: 0 } if !self.is_plain || self.is_clustered => {
+                let first = at.seat.warp - at.step.warp.id.warp as usize;
+                if at.warps[first..][..self.launch.warps_per_block() as usize].iter().all(|warp| warp.live == 0) {
+                    self.end_block(at);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self, launch: &Launch, findings: &mut Findings) {
+        if self.overflow.has_forgotten {
+            findings
+                .caveat(launch.number, "some earlier accesses were forgotten to save memory, so races may be missed");
+        }
+    }
+}

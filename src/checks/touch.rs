@@ -1,0 +1,131 @@
+//! Sorting a warp's accesses by the memory that they lie in, once for all checkers.
+
+use crate::machine::memory::{Access, AccessKind, AddressSpace, RANK_SHIFT, RegionId, pointer_name};
+use crate::machine::{Lanes, Launch, Mask, Memory, WarpView, first_lane, lanes_of, lanes_where};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Area {
+    /// By its index in [`Regions`].
+    Global(usize),
+    /// Of the block with this rank in the cluster.
+    Shared(u32),
+    Local,
+}
+
+/// The lanes of an access that lie in one area.
+#[derive(Clone, Copy)]
+pub struct Touch<'a> {
+    pub kind: AccessKind,
+    pub size: usize,
+    pub lanes: Mask,
+    pub addresses: &'a Lanes<u64>,
+    pub area: Area,
+    /// The generic address of the area's start.
+    pub base: u64,
+    /// From there, the first byte that is touched and the one after the last.
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Touch<'_> {
+    #[inline]
+    pub fn offset(&self, lane: usize) -> usize {
+        (self.addresses[lane] - self.base) as usize
+    }
+}
+
+/// An address in words.
+pub fn describe(view: &WarpView, address: u64) -> String {
+    let name = pointer_name(view.launch, view.memory, address);
+    match (view.launch.resolve(0, AddressSpace::Generic, address), name) {
+        ((AddressSpace::Local, offset), _) => format!("local address {offset:#x}"),
+        ((AddressSpace::Cluster, _), Some(name)) => format!("shared {name}"),
+        ((AddressSpace::Cluster, offset), None) => format!("shared address {offset:#x}"),
+        (_, name) => name.unwrap_or_else(|| format!("{address:#x}")),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub id: RegionId,
+    pub address: u64,
+    pub size: u64,
+}
+
+/// The regions of global memory during one launch, by address.
+pub struct Regions(pub Vec<Extent>);
+
+impl Regions {
+    pub fn new(memory: &Memory) -> Self {
+        let regions = memory.regions().filter(|region| region.size > 0);
+        let mut extents: Vec<_> = regions.map(|r| Extent { id: r.id, address: r.address, size: r.size }).collect();
+        extents.sort_by_key(|extent| extent.address);
+        Self(extents)
+    }
+
+    pub fn index_of(&self, address: u64) -> Option<usize> {
+        let index = self.0.partition_point(|extent| extent.address <= address).checked_sub(1)?;
+        (address - self.0[index].address < self.0[index].size).then_some(index)
+    }
+
+    /// The area that an address may lie in, the address of its start, and the offsets in it that are valid.
+    #[inline]
+    fn area(&self, launch: &Launch, stack_top: u32, address: u64) -> Option<(Area, u64, [u64; 2])> {
+        let layout = &launch.program.layout;
+        Some(match layout.space_of(address) {
+            AddressSpace::Cluster => {
+                let rank = (address - layout.shared) >> RANK_SHIFT;
+                let valid = [launch.program.static_shared.start, launch.shared_end()].map(u64::from);
+                let area = (rank == 0 || rank < launch.cluster.volume()).then_some(Area::Shared(rank as u32))?;
+                (area, layout.shared + (rank << RANK_SHIFT), valid)
+            }
+            AddressSpace::Local => (Area::Local, layout.local, [0, stack_top.into()]),
+            AddressSpace::Global => {
+                let index = self.index_of(address)?;
+                (Area::Global(index), self.0[index].address, [0, self.0[index].size])
+            }
+            _ => return None,
+        })
+    }
+
+    /// Calls `visit` for each area that an access lies in. Lanes that are out of bounds are left out.
+    #[inline]
+    pub fn split(&self, launch: &Launch, stack_top: u32, access: &Access, mut visit: impl FnMut(&Touch)) {
+        let (addresses, size, mut left) = (&access.addresses, u64::from(access.size), access.lanes);
+        while left != 0 && size != 0 {
+            let (first, mut lanes) = (1 << first_lane(left), left);
+            let Some((area, base, [low, high])) = self.area(launch, stack_top, addresses[first_lane(left)]) else {
+                left &= !first;
+                continue;
+            };
+            let fits = |address: u64| address >= base + low && address.saturating_add(size) <= base + high;
+            let mut ends = extremes(addresses, lanes);
+            if !ends.into_iter().all(fits) {
+                lanes &= lanes_where(|lane| fits(addresses[lane]));
+                ends = extremes(addresses, lanes);
+            }
+            left &= !(lanes | first);
+            if lanes != 0 {
+                let (start, end) = ((ends[0] - base) as usize, (ends[1] - base + size) as usize);
+                visit(&Touch { kind: access.kind, size: size as usize, lanes, addresses, area, base, start, end });
+            }
+        }
+    }
+}
+
+/// The lowest and highest address among some lanes.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn extremes(addresses: &Lanes<u64>, lanes: Mask) -> [u64; 2] {
+    if lanes == Mask::MAX {
+        // Vector units compare 32 bits best, and the upper halves are nearly always the same.
+        let (mut differences, mut low, mut high) = (0, u32::MAX, 0);
+        for &address in addresses {
+            differences |= address ^ addresses[0];
+            (low, high) = (low.min(address as u32), high.max(address as u32));
+        }
+        if differences >> 32 == 0 {
+            return [low, high].map(|half| addresses[0] >> 32 << 32 | u64::from(half));
+        }
+    }
+    lanes_of(lanes).fold([u64::MAX, 0], |[low, high], lane| [low.min(addresses[lane]), high.max(addresses[lane])])
+}

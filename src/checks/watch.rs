@@ -1,0 +1,297 @@
+//! The one observer, which hands each checker what it asks for.
+//!
+//! A running cluster has a seat, which is used again when it ends, so that checkers keep their state in small arrays.
+
+use std::ops::ControlFlow;
+
+use rustc_hash::FxHashMap;
+
+use super::finding::{Draft, Findings, Key, Side};
+use super::site::{Role, Site, Sites};
+use super::touch::{Area, Regions, Touch};
+use crate::machine::memory::{Access, AccessKind};
+use crate::machine::{Event, LANES, Launch, Marks, Mask, Observer, Pc, Registers, Step, WarpId, lanes_of};
+
+/// Where the state of a warp, its block and its cluster is kept.
+#[derive(Clone, Copy, Default)]
+pub struct Seat {
+    pub cluster: usize,
+    pub block: usize,
+    pub warp: usize,
+    /// The block's rank in its cluster.
+    pub rank: u32,
+}
+
+impl Seat {
+    /// The seat of the block with this rank in the same cluster.
+    pub fn block_of_rank(self, rank: u32) -> usize {
+        self.block - self.rank as usize + rank as usize
+    }
+}
+
+/// A cluster that starts, by the seats that it takes.
+pub struct Start {
+    pub clock: u64,
+    pub cluster: usize,
+    pub blocks: std::ops::Range<usize>,
+    pub warps: std::ops::Range<usize>,
+}
+
+/// Gives each of these seats a fresh state.
+pub fn renew<T: Default>(states: &mut Vec<T>, seats: &std::ops::Range<usize>, mut reset: impl FnMut(&mut T)) {
+    states.resize_with(states.len().max(seats.end), T::default);
+    states[seats.clone()].iter_mut().for_each(&mut reset);
+}
+
+/// What is known of every warp.
+#[derive(Clone, Default)]
+pub struct Presence {
+    /// The lanes that have not exited.
+    pub live: Mask,
+    /// For each lane, its last store to global or shared memory; 0 for none.
+    last_stores: [Pc; LANES],
+    /// The checkers that want to hear of every instruction.
+    followers: u8,
+}
+
+impl Presence {
+    /// One of these exited lanes that did not leave before `pc` but went round it, and the store that shows so.
+    pub fn bypasser(&self, sites: &Sites, pc: Pc, lanes: Mask) -> Option<(usize, Pc)> {
+        let stores = lanes_of(lanes).map(|lane| (lane, self.last_stores[lane]));
+        stores.into_iter().find(|&(_, store)| store != 0 && sites.is_past(pc, store))
+    }
+}
+
+/// A step, and all that a checker may look at or report to.
+pub struct Moment<'a> {
+    pub step: &'a Step<'a>,
+    pub site: &'a Site<'a>,
+    pub sites: &'a Sites<'a>,
+    pub seat: Seat,
+    pub warps: &'a mut [Presence],
+    pub findings: &'a mut Findings,
+    followed: &'a mut usize,
+    checker: u8,
+}
+
+impl<'a> Moment<'a> {
+    pub fn launch(&self) -> &'a Launch {
+        self.step.warp.launch
+    }
+
+    pub fn registers(&self) -> &'a Registers {
+        self.step.warp.registers
+    }
+
+    /// Says whether the checker wants to hear of every instruction of this warp from now on.
+    pub fn follow(&mut self, wanted: bool) {
+        let followers = &mut self.warps[self.seat.warp].followers;
+        *self.followed -= usize::from(*followers != 0);
+        *followers = if wanted { *followers | self.checker } else { *followers & !self.checker };
+        *self.followed += usize::from(*followers != 0);
+    }
+
+    pub fn report(&mut self, key: Key, draft: impl FnOnce(&Step) -> Draft) {
+        self.findings.add(self.launch(), key, self.step.position(), || draft(self.step));
+    }
+}
+
+impl Draft {
+    /// A finding at this step, to which other sides may be added.
+    pub fn at(step: &Step, lane: usize, summary: String, action: impl Into<String>) -> Self {
+        let sides = vec![Side::new(step.warp.launch, step.pc, step.warp.id, lane, action)];
+        Self { summary, position: step.position(), lane, sides }
+    }
+
+    pub fn and(mut self, side: Side) -> Self {
+        self.sides.push(side);
+        self
+    }
+}
+
+/// The calls that a checker wants for an instruction.
+#[derive(Clone, Copy, Default)]
+pub struct Wants {
+    pub before: bool,
+    pub touches: bool,
+    pub after: bool,
+}
+
+pub trait Checker {
+    fn wants(&self, pc: Pc, site: &Site) -> Wants;
+
+    fn start(&mut self, _start: &Start) {}
+
+    /// It may be called again for a step that faults and is let through.
+    fn before(&mut self, _at: &mut Moment) {}
+
+    fn touch(&mut self, _at: &mut Moment, _touch: &Touch) {}
+
+    fn after(&mut self, _at: &mut Moment) {}
+
+    fn event(&mut self, _at: &mut Moment, _event: Event) {}
+
+    /// The launch has ended, or cannot go on.
+    fn finish(&mut self, _launch: &Launch, _findings: &mut Findings) {}
+}
+
+pub struct Watch<'w> {
+    checkers: Vec<Box<dyn Checker + 'w>>,
+    launch: &'w Launch,
+    sites: &'w Sites<'w>,
+    regions: &'w Regions,
+    pub findings: &'w mut Findings,
+    marks: Marks,
+    /// For each instruction, the sets of checkers to call before it, with its touches, and after it.
+    calls: Vec<[u8; 3]>,
+    /// The seat of each running cluster, and its warps that have not exited.
+    clusters: FxHashMap<u64, (usize, usize)>,
+    free: Vec<usize>,
+    last: Option<(WarpId, Seat)>,
+    warps: Vec<Presence>,
+    /// How many warps have followers.
+    followed: usize,
+}
+
+impl<'w> Watch<'w> {
+    pub fn new(
+        launch: &'w Launch,
+        sites: &'w Sites<'w>,
+        regions: &'w Regions,
+        checkers: Vec<Box<dyn Checker + 'w>>,
+        findings: &'w mut Findings,
+    ) -> Self {
+        let calls_of = |(pc, site)| {
+            checkers.iter().enumerate().fold([0; 3], |calls, (index, checker)| {
+                let Wants { before, touches, after } = checker.wants(pc, site);
+                std::array::from_fn(|call| calls[call] | u8::from([before, touches, after][call]) << index)
+            })
+        };
+        let calls: Vec<[u8; 3]> = (0..).zip(&sites.all).map(calls_of).collect();
+        let marks = Marks::new(sites.program, |pc| calls[pc as usize] != [0; 3]);
+        let (clusters, free, last, warps, followed) = Default::default();
+        Self { checkers, launch, sites, regions, findings, marks, calls, clusters, free, last, warps, followed }
+    }
+
+    pub fn finish(mut self) {
+        self.checkers.iter_mut().for_each(|checker| checker.finish(self.launch, self.findings));
+    }
+
+    #[inline]
+    fn find_seat(&self, id: WarpId) -> Option<Seat> {
+        match self.last {
+            Some((last, seat)) if last.block == id.block => {
+                Some(Seat { warp: seat.warp - last.warp as usize + id.warp as usize, ..seat })
+            }
+            _ => {
+                let (number, rank) = self.launch.cluster_of(id.block);
+                let cluster = self.clusters.get(&number)?.0;
+                let block = cluster * self.launch.cluster.volume() as usize + rank as usize;
+                let warp = block * self.launch.warps_per_block() as usize + id.warp as usize;
+                Some(Seat { cluster, block, warp, rank })
+            }
+        }
+    }
+
+    #[inline]
+    fn seat(&mut self, step: &Step) -> Seat {
+        let seat = self.find_seat(step.warp.id).unwrap_or_else(|| self.start(step));
+        self.last = Some((step.warp.id, seat));
+        seat
+    }
+
+    #[inline(never)]
+    fn start(&mut self, step: &Step) -> Seat {
+        let (number, cluster) = (self.launch.cluster_of(step.warp.id.block).0, self.free.pop());
+        let cluster = cluster.unwrap_or(self.clusters.len());
+        let (size, each) = (self.launch.cluster.volume() as usize, self.launch.warps_per_block() as usize);
+        let blocks = cluster * size..(cluster + 1) * size;
+        let start = Start { clock: step.clock, cluster, warps: blocks.start * each..blocks.end * each, blocks };
+        let mut lanes = (0..each as u32).cycle().map(|warp| self.launch.threads_of(warp));
+        renew(&mut self.warps, &start.warps, |warp| {
+            *warp = Presence { live: lanes.next().unwrap_or(0), ..Presence::default() }
+        });
+        self.clusters.insert(number, (cluster, start.warps.len()));
+        self.checkers.iter_mut().for_each(|checker| checker.start(&start));
+        self.find_seat(step.warp.id).expect("its cluster was just seated")
+    }
+
+    #[inline(always)]
+    fn call(&mut self, step: &Step, seat: Seat, set: u8, mut call: impl FnMut(&mut dyn Checker, &mut Moment)) {
+        let Self { sites, warps, findings, followed, .. } = self;
+        let mut at = Moment { step, site: sites.at(step.pc), sites, seat, warps, findings, followed, checker: 0 };
+        for index in lanes_of(set.into()) {
+            at.checker = 1 << index;
+            call(&mut *self.checkers[index], &mut at);
+        }
+    }
+}
+
+impl Observer for Watch<'_> {
+    #[inline]
+    fn next_of_interest(&self, warp: WarpId, pc: Pc) -> Pc {
+        let is_followed = || self.find_seat(warp).is_some_and(|seat| self.warps[seat.warp].followers != 0);
+        if self.followed != 0 && is_followed() { pc } else { self.marks.next(pc) }
+    }
+
+    #[inline]
+    fn before(&mut self, step: &Step) -> ControlFlow<()> {
+        let set = if step.active == 0 { 0 } else { self.calls[step.pc as usize][0] };
+        if set != 0 || self.followed != 0 {
+            let seat = self.seat(step);
+            self.call(step, seat, set | self.warps[seat.warp].followers, |checker, at| checker.before(at));
+        }
+        ControlFlow::Continue(())
+    }
+
+    #[inline]
+    fn after(&mut self, step: &Step, accesses: &[Access]) -> ControlFlow<()> {
+        let [_, touches, after] = self.calls[step.pc as usize];
+        if step.active == 0 || touches | after == 0 {
+            return ControlFlow::Continue(());
+        }
+        let seat = self.seat(step);
+        for access in accesses.iter().filter(|_| touches != 0) {
+            self.regions.split(self.launch, step.stack_top, access, |touch| {
+                if touch.kind != AccessKind::Read && touch.area != Area::Local {
+                    self.note_store(step, seat);
+                }
+                self.call(step, seat, touches, |checker, at| checker.touch(at, touch));
+            });
+        }
+        self.call(step, seat, after, |checker, at| checker.after(at));
+        ControlFlow::Continue(())
+    }
+
+    fn event(&mut self, step: &Step, event: Event) {
+        let is_seated = self.find_seat(step.warp.id).is_some();
+        if !is_seated && matches!(event, Event::Open { .. }) {
+            // The exit of a cluster's last warp opens barriers that nobody waits at.
+            return;
+        }
+        let seat = self.seat(step);
+        if let Event::Exit { live } = event {
+            self.warps[seat.warp].live = live;
+        }
+        self.call(step, seat, (1 << self.checkers.len()) - 1, |checker, at| checker.event(at, event));
+        if event == (Event::Exit { live: 0 }) {
+            self.followed -= usize::from(std::mem::take(&mut self.warps[seat.warp].followers) != 0);
+            let number = self.launch.cluster_of(step.warp.id.block).0;
+            if self.clusters.get_mut(&number).is_some_and(|(_, left)| std::mem::replace(left, *left - 1) == 1) {
+                self.clusters.remove(&number);
+                self.free.push(seat.cluster);
+                self.last = None;
+            }
+        }
+    }
+}
+
+impl Watch<'_> {
+    fn note_store(&mut self, step: &Step, seat: Seat) {
+        if matches!(self.sites.at(step.pc).role, Role::Store | Role::Atomic) {
+            for (lane, store) in self.warps[seat.warp].last_stores.iter_mut().enumerate() {
+                *store = if step.active & 1 << lane != 0 { step.pc } else { *store };
+            }
+        }
+    }
+}

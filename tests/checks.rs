@@ -1,0 +1,233 @@
+//! `wys check` and `wys run --profile`, on the kernels of `tests/checks`. `case.h` there says how they are written.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use wys::checks::{CheckOptions, Finding, Report, check};
+use wys::machine::{Loader, Machine, Memory, Options, Status};
+use wys::trace::Trace;
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checks")
+}
+
+struct Case {
+    kernel: String,
+    /// The launch's fields, from the kernel's comment.
+    shape: Value,
+    /// Line, kind and part of the summary.
+    expected: Vec<(u32, String, String)>,
+}
+
+fn cases(topic: &str) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for (line, text) in (1..).zip(std::fs::read_to_string(folder().join(format!("{topic}.cu"))).unwrap().lines()) {
+        if let Some((kernel, comment)) = text.strip_prefix("KERNEL(").and_then(|rest| rest.split_once(") {  // ")) {
+            let mut shape = json!({"grid": [1]});
+            for pair in comment.split(' ').collect::<Vec<_>>().chunks(2) {
+                let number: u32 = pair[1].parse().unwrap();
+                shape[pair[0]] = if pair[0] == "shared" { json!(number) } else { json!([number]) };
+            }
+            cases.push(Case { kernel: kernel.into(), shape, expected: Vec::new() });
+        } else if let Some((kind, words)) = text.split_once("//~ ").and_then(|(_, rest)| rest.split_once(": ")) {
+            cases.last_mut().unwrap().expected.push((line, kind.into(), words.into()));
+        }
+    }
+    cases
+}
+
+/// A trace that launches these kernels in turn, on one set of buffers. `edit` may change its list of launches.
+fn trace_of(topic: &str, variant: &str, kernels: &[&str], edit: impl FnOnce(&mut Value)) -> TempDir {
+    let (directory, module, cases) = (TempDir::new().unwrap(), format!("{topic}.{variant}.ptx"), cases(topic));
+    for name in [&module, &format!("{topic}.cu")] {
+        std::fs::copy(folder().join(name), directory.path().join(name)).unwrap();
+    }
+    std::fs::write(directory.path().join("in.bin"), (0..4096).flat_map(i32::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    std::fs::write(directory.path().join("out.bin"), [0; 16384]).unwrap();
+    let launch = |kernel: &&str| {
+        let mut launch = cases.iter().find(|case| case.kernel == *kernel).unwrap().shape.clone();
+        (launch["module"], launch["kernel"]) = (json!(module), json!(kernel));
+        launch["params"] = json!([{"ptr": "in"}, {"ptr": "out"}, {"ptr": "fresh"}]);
+        launch
+    };
+    let mut launches: Value = kernels.iter().map(launch).collect();
+    let buffers = [("in", 0x10_0000), ("out", 0x10_4000), ("fresh", 0x20_0000)];
+    launches[0]["alloc"] =
+        buffers.map(|(name, address)| json!({"name": name, "size": 16384, "address": address})).into();
+    launches[0]["before"] = json!([{"buffer": "in", "file": "in.bin"}, {"buffer": "out", "file": "out.bin"}]);
+    edit(&mut launches);
+    let text = format!("version: 1\nlaunches: {launches}\n");
+    std::fs::write(directory.path().join("trace.yaml"), text).unwrap();
+    directory
+}
+
+fn report(directory: &TempDir) -> Report {
+    let options = CheckOptions { nan: true, ..CheckOptions::default() };
+    check(&Arc::new(Trace::open(directory.path()).unwrap()), &options, &AtomicBool::new(false)).unwrap()
+}
+
+/// The PTX line that a fresh run is about to execute at a finding's position, going on past bad accesses.
+fn line_at_position(directory: &TempDir, finding: &Finding) -> Option<u32> {
+    let trace = Arc::new(Trace::open(directory.path()).unwrap());
+    let mut memory = Memory::new(trace.clone());
+    memory.prepare(&trace.launches[0]).unwrap();
+    let mut machine = Machine::new(Loader::new(Options::default()).launch(&mut memory, 0).unwrap());
+    for clock in 0.. {
+        match machine.run(&mut memory, &mut (), clock) {
+            Status::Faulted(fault) if fault.cause.bad_access().is_some() => machine.forgiven.push(fault.pc),
+            Status::Stopped => {}
+            _ => break,
+        }
+        if let Some((_, path)) = machine.next().filter(|&(position, _)| position == finding.position) {
+            return (path.lanes & 1 << finding.lane != 0).then(|| machine.launch.program.instruction(path.pc).line);
+        }
+    }
+    None
+}
+
+fn finds_just_what_is_expected(topic: &str) {
+    let mut complaints = Vec::new();
+    for Case { kernel, expected, .. } in cases(topic) {
+        let good = report(&trace_of(topic, "good", &[&kernel], |_| {}));
+        complaints
+            .extend(good.findings.iter().map(|finding| format!("{kernel}, without its bug: {}", finding.summary)));
+        complaints.extend(good.gaps.iter().map(|gap| format!("{kernel}, without its bug: {}", gap.why)));
+        let directory = trace_of(topic, "bad", &[&kernel], |_| {});
+        let findings = report(&directory).findings;
+        let fits = |finding: &Finding, (line, kind, words): &(u32, String, String)| {
+            let is_there =
+                finding.places.iter().any(|place| place.file == format!("{topic}.cu") && place.line == *line);
+            is_there && finding.kind.name() == kind && finding.summary.contains(words)
+        };
+        for wanted in expected.iter().filter(|wanted| !findings.iter().any(|finding| fits(finding, wanted))) {
+            complaints.push(format!("{kernel}: missed {wanted:?}"));
+        }
+        for finding in &findings {
+            if !expected.iter().any(|wanted| fits(finding, wanted)) {
+                complaints.push(format!("{kernel}: {:?}: {} at {:?}", finding.kind, finding.summary, finding.places));
+            }
+            // A deadlock is at the end of the run.
+            if !finding.summary.starts_with("deadlock")
+                && line_at_position(&directory, finding) != Some(finding.sides[0].ptx_line)
+            {
+                complaints.push(format!("{kernel}: {} is not the finding's instruction", finding.position));
+            }
+        }
+    }
+    assert!(complaints.is_empty(), "{}", complaints.join("\n"));
+}
+
+#[test]
+fn races() {
+    finds_just_what_is_expected("races");
+}
+
+#[test]
+fn asynchronous_work() {
+    finds_just_what_is_expected("asynchrony");
+}
+
+#[test]
+fn bad_and_uninitialised_memory() {
+    finds_just_what_is_expected("memory");
+}
+
+#[test]
+fn barriers_masks_and_deadlock() {
+    finds_just_what_is_expected("meetings");
+}
+
+#[test]
+fn nans() {
+    finds_just_what_is_expected("nans");
+}
+
+/// The exit status and standard output of `wys COMMAND . OPTIONS` in a trace's directory.
+fn wys(directory: &TempDir, command: &str, options: &[&str]) -> (i32, String) {
+    let mut wys = Command::new(env!("CARGO_BIN_EXE_wys"));
+    let output = wys.current_dir(directory).args([command, "."]).args(options).output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+}
+
+#[test]
+fn a_report_shows_both_sides_of_a_race() {
+    let directory = trace_of("races", "bad", &["read_after_write", "read_after_write"], |_| {});
+    let (status, text) = wys(&directory, "check", &[]);
+    assert_eq!(status, 1);
+    assert_eq!(text, include_str!("checks/report.txt"));
+    let report: Value = serde_json::from_str(&wys(&directory, "check", &["--json"]).1).unwrap();
+    assert_eq!(
+        report["findings"][0]["places"],
+        json!([{"file": "races.cu", "line": 7}, {"file": "races.cu", "line": 5}])
+    );
+}
+
+#[test]
+fn a_site_can_be_suppressed() {
+    let directory = trace_of("races", "bad", &["read_after_write"], |_| {});
+    for (rule, status) in [
+        ("races.cu:5", 0),
+        ("race:races.cu", 0),
+        ("races.cu:6", 1),
+        ("nan:races.cu:5", 1),
+        ("aces.cu", 1),
+        ("racy:a.cu:1", 2),
+    ] {
+        assert_eq!(wys(&directory, "check", &["--suppress", rule]).0, status, "{rule}");
+    }
+    assert_eq!(wys(&directory, "check", &["--suppress", "races.cu:7"]).1, "1 launch: clean, 1 suppressed\n");
+}
+
+#[test]
+fn harmless_things_are_notes() {
+    for (topic, kernel, words) in [
+        ("races", "same_value", "one same value"),
+        ("meetings", "early_return", "exit without reaching"),
+        ("meetings", "mask_names_lanes_that_go_round", "names lane 16"),
+        ("nans", "overflow_that_is_dropped", "then dropped"),
+    ] {
+        let (status, text) = wys(&trace_of(topic, "good", &[kernel], |_| {}), "check", &["--nan"]);
+        assert!(status == 0 && text.starts_with("note[") && text.contains(words), "{text}");
+    }
+}
+
+#[test]
+fn an_unsupported_instruction_is_never_clean() {
+    let directory = trace_of("races", "good", &["within_warp"], |_| {});
+    let module = directory.path().join("races.good.ptx");
+    std::fs::write(&module, std::fs::read_to_string(&module).unwrap().replace("bar.warp.sync", "bar.warp.frob"))
+        .unwrap();
+    let (status, text) = wys(&directory, "check", &[]);
+    assert!(status == 2 && text.contains("unsupported") && !text.contains("clean"), "{text}");
+}
+
+#[test]
+fn what_was_written_carries_over_between_launches() {
+    let kinds =
+        |directory: &TempDir| report(directory).findings.iter().map(|f| (f.kind.name(), f.launch)).collect::<Vec<_>>();
+    let kernels = ["before_a_buffer", "before_a_buffer"];
+    // The first launch fills 32 elements of `fresh`, from which the second copies 32.
+    let copying_from = |offset: u32| {
+        trace_of("memory", "good", &kernels, |launches| {
+            launches[0]["params"][1] = json!({"ptr": "fresh"});
+            launches[1]["params"][0] = json!({"ptr": "fresh", "offset": offset});
+        })
+    };
+    assert_eq!(kinds(&copying_from(0)), []);
+    assert_eq!(kinds(&copying_from(4)), [("uninitialised", 1)]);
+    assert_eq!(wys(&copying_from(4), "check", &["--launches", "0"]), (0, "1 launch: clean\n".into()));
+    let freed = trace_of("memory", "good", &kernels, |launches| {
+        (launches[1]["free"], launches[1]["params"][0]) = (json!(["in"]), json!({"u64": 0x10_0000}));
+    });
+    assert_eq!(kinds(&freed), [("use-after-free", 1)]);
+}
+
+#[test]
+fn a_profile_counts_by_line() {
+    let directory = trace_of("races", "good", &["write_after_read", "bytes_of_a_word"], |_| {});
+    assert_eq!(wys(&directory, "run", &["--profile"]), (0, include_str!("checks/profile.txt").into()));
+}

@@ -1,0 +1,178 @@
+#include "case.h"
+
+#define COPY(to, from) PTX("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(SHARED(to)), "l"(from))
+#define COMMIT() PTX("cp.async.commit_group;" ::)
+#define WAIT(pending) PTX("cp.async.wait_group %0;" ::"n"(pending))
+#define INIT(barrier, count) PTX("mbarrier.init.shared.b64 [%0], %1;" ::"r"(SHARED(barrier)), "r"(count))
+#define ARRIVE(barrier) PTX("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(SHARED(barrier)))
+#define EXPECT(barrier, bytes) PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(SHARED(barrier)), "r"(bytes))
+#define LOAD(to, from, bytes, barrier)                                                          \
+  PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" \
+      ::"r"(SHARED(to)), "l"(from), "r"(bytes), "r"(SHARED(barrier)))
+#define STORE(to, from, bytes) \
+  PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" ::"l"(to), "r"(SHARED(from)), "r"(bytes))
+#define AWAIT(barrier, parity) \
+  PTX("{.reg .pred p; L: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra L;}" ::"r"(SHARED(barrier)), "r"(parity))
+
+KERNEL(no_wait) {  // block 32
+  __shared__ int s[32];
+  COPY(s + T, in + T), COMMIT();
+  if (!BUG) WAIT(0);
+  __syncthreads();
+  out[T] = s[T];  //~ race: shared s is read while the asynchronous copy that writes it may be in flight
+}
+
+KERNEL(no_commit) {  // block 32
+  __shared__ int s[32];
+  COPY(s + T, in + T);
+  if (!BUG) COMMIT();
+  WAIT(0);
+  out[T] = s[T];  //~ race: in flight
+}
+
+KERNEL(wait_without_barrier) {  // block 64
+  __shared__ int s[64];
+  COPY(s + T, in + T);
+  PTX("cp.async.wait_all;" ::);
+  if (!BUG) __syncthreads();
+  out[T] = s[T % 32];  //~ race: in flight
+}
+
+KERNEL(too_many_pending) {  // block 64
+  __shared__ int s[2][64];
+  COPY(s[0] + T, in + T), COMMIT();
+  for (int i = 0; i < in[6]; i++) {
+    COPY(s[(i + 1) % 2] + T, in + 64 * i + 64 + T), COMMIT();
+    WAIT(BUG ? 2 : 1);
+    __syncthreads();
+    out[64 * i + T] = s[i % 2][63 - T];  //~ race: in flight
+    __syncthreads();
+  }
+  WAIT(0);
+}
+
+KERNEL(source_overwritten) {  // block 32
+  __shared__ int s[32];
+  COPY(s + T, in + T), COMMIT();
+  if (!BUG) WAIT(0);
+  in[T] = 0;  //~ race: in is overwritten while the asynchronous copy that reads it
+  WAIT(0);
+  out[T] = s[T];
+}
+
+KERNEL(copies_on_a_barrier) {  // block 64
+  __shared__ int s[64];
+  __shared__ long long barrier;
+  if (T == 0) INIT(&barrier, 64);
+  __syncthreads();
+  COPY(s + T, in + T);
+  if (!BUG) PTX("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(SHARED(&barrier)));
+  ARRIVE(&barrier), AWAIT(&barrier, 0);
+  out[T] = s[63 - T];  //~ race: in flight
+}
+
+KERNEL(wrong_parity) {  // block 64
+  __shared__ alignas(16) int s[2][64];
+  __shared__ long long barrier[2];
+  if (T == 0) INIT(barrier, 1), INIT(barrier + 1, 1);
+  __syncthreads();
+  if (T == 0) EXPECT(barrier, 256), LOAD(s[0], in, 256, barrier), EXPECT(barrier + 1, 256), LOAD(s[1], in, 256, barrier + 1);
+  AWAIT(barrier + 1, 0);
+  if (!BUG) AWAIT(barrier, 0);
+  out[T] = s[1][T];
+  out[64 + T] = s[0][T];  //~ race: in flight
+}
+
+KERNEL(too_few_bytes) {  // block 32
+  __shared__ alignas(16) int s[2][32];
+  __shared__ long long barrier;
+  if (T == 0) INIT(&barrier, 1);
+  __syncthreads();
+  if (T == 0) EXPECT(&barrier, BUG ? 128 : 256), LOAD(s[0], in, 128, &barrier), LOAD(s[1], in, 128, &barrier);
+  AWAIT(&barrier, 0);
+  out[T] = s[1][T];  //~ race: in flight
+}
+
+KERNEL(barrier_used_before_it_is_published) {  // block 64
+  __shared__ long long barrier;
+  if (T == 0) INIT(&barrier, 64);
+  if (BUG) __syncwarp();
+  else __syncthreads();
+  ARRIVE(&barrier);  //~ race: between warps on shared barrier
+}
+
+KERNEL(producer_and_consumers) {  // block 96
+  __shared__ alignas(16) int s[64];
+  __shared__ long long full, empty;
+  if (T == 0) INIT(&full, 1), INIT(&empty, 64);
+  __syncthreads();
+  for (int i = 0; i < in[4]; i++) {
+    if (T == 64) {
+      if (i > 0) AWAIT(&empty, (i - 1) % 2);
+      EXPECT(&full, 256), LOAD(s, in + 64 * i, 256, &full);  //~ race: between warps
+    } else if (T < 64) {
+      AWAIT(&full, i % 2);
+      if (BUG) ARRIVE(&empty);
+      out[64 * i + T] = s[T];
+      if (!BUG) ARRIVE(&empty);
+    }
+  }
+}
+
+KERNEL(bulk_store_source_reused) {  // block 32
+  __shared__ alignas(16) int s[32];
+  for (int i = 0; i < in[2]; i++) {
+    s[T] = in[T] + i;  //~ race: overwritten while the asynchronous copy that reads it
+    PTX("fence.proxy.async;" ::);
+    __syncthreads();
+    if (T == 0) STORE(out + 32 * i, s, 128);
+    if (!BUG) PTX("cp.async.bulk.wait_group.read 0;" ::);
+    __syncthreads();
+  }
+  PTX("cp.async.bulk.wait_group 0;" ::);
+}
+
+KERNEL(bulk_store_read_back) {  // block 1
+  __shared__ alignas(16) int s[4];
+  for (int i = 0; i < 4; i++) s[i] = in[i];
+  PTX("fence.proxy.async;" ::);
+  STORE(out, s, 16);
+  PTX("cp.async.bulk.wait_group.read 0;" ::);
+  if (!BUG) PTX("cp.async.bulk.wait_group 0;" ::);
+  out[9] = out[1];  //~ race: out+4 is read while
+}
+
+KERNEL(exit_during_bulk_store) {  // block 32
+  __shared__ alignas(16) int s[32];
+  s[T] = in[T];
+  PTX("fence.proxy.async;" ::);
+  __syncthreads();
+  if (T == 0) STORE(out, s, 128);
+  if (!BUG) PTX("cp.async.bulk.wait_group.read 0;" ::);
+}  //~ race: a block exits while a bulk copy
+
+template <bool EarlyRead, bool EarlyWrite> __device__ __forceinline__ void product(int* out) {
+  __shared__ alignas(128) int s[512];
+  for (int i = T; i < 512; i += 128) s[i] = 0;
+  PTX("fence.proxy.async;" ::);
+  __syncthreads();
+  unsigned long long matrix = SHARED(s) >> 4 | 8ull << 16 | 16ull << 32;
+  int a = 0, b = 0;
+  PTX("wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%0, %1}, %2, %2, 1, 1, 1, 0, 0;"
+      "wgmma.commit_group.sync.aligned;" : "+r"(a), "+r"(b) : "l"(matrix));
+  if (EarlyRead) out[128 + T] = a;
+  if (EarlyWrite) { __syncthreads(); s[T] = 1; }
+  PTX("wgmma.wait_group.sync.aligned 0;" : "+r"(a), "+r"(b) :);
+  __syncthreads();
+  s[T] = a + b;
+  __syncthreads();
+  out[T] = s[127 - T];
+}
+
+KERNEL(sum_read_early) {  // block 128
+  product<BUG, false>(out);  //~ race: before the `wgmma` that computes it was waited for
+}
+
+KERNEL(operand_overwritten) {  // block 128
+  product<false, BUG>(out);  //~ race: overwritten while the `wgmma` that reads it
+}

@@ -1,0 +1,235 @@
+#include "case.h"
+
+KERNEL(read_after_write) {  // block 64
+  __shared__ int s[64];
+  s[T] = in[T];
+  if (!BUG) __syncthreads();
+  if (T >= 32) out[T] = s[T - 32];  //~ race: between warps on shared s
+}
+
+KERNEL(write_after_read) {  // block 64
+  __shared__ int s[64];
+  s[T] = in[T];
+  __syncthreads();
+  if (T < 32) out[T] = s[T + 32];
+  if (!BUG) __syncthreads();
+  s[T] = 0;  //~ race: between warps on shared s+128
+  __syncthreads();
+  out[64 + T] = s[63 - T];
+}
+
+KERNEL(within_warp) {  // block 32
+  __shared__ int s[32];
+  s[T] = in[T];
+  if (!BUG) __syncwarp();
+  out[T] = s[T ^ 1];  //~ race: within a warp
+}
+
+KERNEL(lockstep_reduction) {  // block 32
+  __shared__ volatile int s[64];
+  s[T] = in[T], s[T + 32] = 0;
+  __syncwarp();
+  for (int d = 16; d; d /= 2) {
+    int v = s[T] + s[T + d];  //~ race: `volatile` orders nothing
+    if (!BUG) __syncwarp();
+    s[T] = v;
+    if (!BUG) __syncwarp();
+  }
+  if (T == 0) *out = s[0];
+}
+
+KERNEL(half_warps) {  // block 32
+  __shared__ int s[32];
+  s[T] = in[T];
+  __syncwarp(T < 16 ? 0xffff : 0xffff0000);
+  out[T] = s[T ^ (BUG ? 16 : 8)];  //~ race: within a warp
+}
+
+KERNEL(lanes_store_to_one_word) {  // block 32
+  out[BUG ? T % 8 : T] = in[T];  //~ race: within a warp on out
+}
+
+KERNEL(same_value) {  // grid 3 block 96
+  __shared__ int s;
+  s = in[7];
+  out[0] = 1;
+  asm volatile("" ::: "memory");
+  out[1 + B * 96 + T] = s;
+}
+
+KERNEL(same_value_read_by_others) {  // block 64
+  __shared__ int s;
+  if (T < 32) s = in[7];
+  if (!BUG) __syncthreads();
+  asm volatile("" ::: "memory");
+  out[T] = s;  //~ race: between warps
+}
+
+KERNEL(counter_cleared_by_all) {  // block 64
+  __shared__ int count;
+  count = 0;
+  if (!BUG) __syncthreads();
+  atomicAdd(&count, 1);  //~ race: on shared count
+  __syncthreads();
+  out[T] = count;
+}
+
+KERNEL(histogram_read_early) {  // block 128
+  __shared__ int bins[8];
+  if (T < 8) bins[T] = 0;
+  __syncthreads();
+  atomicAdd(&bins[in[T] % 8], 1);
+  if (!BUG) __syncthreads();
+  if (T >= 120) out[T] = bins[T - 120];  //~ race: on shared bins
+}
+
+KERNEL(bytes_of_a_word) {  // grid 2 block 64
+  char* bytes = (char*)out;
+  bytes[T * 2 + B] = T;
+  if (BUG && T == 3 && B == 1) ((short*)out)[40] = -1;  //~ race: on out+80
+}
+
+KERNEL(in_place_stencil) {  // grid 4 block 32
+  int i = B * 32 + T, v = in[i] + in[i + 1];
+  __syncthreads();
+  (BUG ? in : out)[i] = v;  //~ race: between blocks on in+128
+}
+
+KERNEL(barrier_orders_global_memory) {  // grid 2 block 64
+  out[B * 64 + T] = in[T];
+  if (!BUG) __syncthreads();
+  if (T >= 32) out[1024 + B * 64 + T] = out[B * 64 + T - 32];  //~ race: between warps on out
+}
+
+KERNEL(atomic_scope) {  // grid 2 block 32
+  if (BUG) atomicAdd_block(out, 1);  //~ race: scope of an atomic access is too narrow
+  else atomicAdd(out, 1);
+}
+
+KERNEL(atomic_and_plain) {  // grid 2 block 1
+  if (B == 0) atomicAdd(out, 1);
+  else out[1] = BUG ? out[0] : atomicAdd(out, 0);  //~ race: between blocks
+}
+
+template <int Defect> __device__ __forceinline__ void last_block(int* in, int* out) {
+  __shared__ bool is_last;
+  if (T == 0) {
+    out[1 + B] = in[B];
+    if (Defect == 0 || Defect == 3) __threadfence();
+    if (Defect == 2) __threadfence_block();
+    is_last = atomicAdd(out, 1) == gridDim.x - 1;
+  }
+  __syncthreads();
+  if (!is_last) return;
+  if (Defect != 3) __threadfence();
+  if (T < gridDim.x) out[100 + T] = out[1 + T];
+}
+
+KERNEL(no_release_fence) {  // grid 4 block 64
+  last_block<BUG ? 1 : 0>(in, out);  //~ race: between blocks on out+4
+}
+
+KERNEL(narrow_fence) {  // grid 4 block 64
+  last_block<BUG ? 2 : 0>(in, out);  //~ race: between blocks on out+4
+}
+
+KERNEL(no_acquire_fence) {  // grid 4 block 64
+  last_block<BUG ? 3 : 0>(in, out);  //~ race: between blocks on out+4
+}
+
+KERNEL(flag) {  // grid 2 block 1
+  int seen = 0;
+  if (B == 1) {
+    out[1] = in[5];
+    if (BUG) PTX("st.relaxed.gpu.b32 [%0], 1;" ::"l"(out));
+    else PTX("st.release.gpu.b32 [%0], 1;" ::"l"(out));
+  } else {
+    while (!seen) PTX("ld.acquire.gpu.b32 %0, [%1];" : "=r"(seen) : "l"(out));
+    out[2] = out[1];  //~ race: between blocks on out+4
+  }
+}
+
+KERNEL(volatile_flag) {  // block 64
+  __shared__ volatile int ready, value;
+  if (T == 0) ready = 0;
+  __syncthreads();
+  if (T == 32) {
+    value = in[5];
+    if (!BUG) __threadfence_block();
+    ready = 1;
+  } else if (T == 0) {
+    while (!ready) {}
+    *out = value;  //~ race: `volatile` orders nothing
+  }
+}
+
+KERNEL(store_after_release) {  // grid 2 block 1
+  if (B == 0) {
+    if (!BUG) out[1] = in[5];
+    __threadfence();
+    if (BUG) out[1] = in[5];
+    atomicExch(out, 1);
+  } else {
+    while (!atomicAdd(out, 0)) {}
+    __threadfence();
+    out[2] = out[1];  //~ race: between blocks
+  }
+}
+
+KERNEL(two_locks) {  // grid 6 block 40
+  int* lock = out + (BUG ? B % 2 : 0);
+  while (atomicCAS(lock, 0, 1)) {}
+  __threadfence();
+  out[2] += in[T];  //~ race: between blocks on out+8
+  __threadfence();
+  atomicExch(lock, 0);
+}
+
+KERNEL(named_barriers) {  // block 96
+  __shared__ int s[32];
+  if (T < 32) {
+    s[T] = in[T];
+    PTX("bar.arrive 1, 64;" ::);
+  } else if (T < 64) {
+    PTX("bar.sync 1, 64;" ::);
+    if (!BUG) PTX("bar.sync 2, 64;" ::);
+    out[T] = s[T % 32];
+  } else {
+    if (!BUG) PTX("bar.sync 2, 64;" ::);
+    out[T] = s[T % 32];  //~ race: between warps
+  }
+}
+
+KERNEL(store_after_arrival) {  // block 64
+  __shared__ int s[32];
+  if (T < 32) {
+    if (!BUG) s[T] = in[T];
+    PTX("bar.arrive 1, 64;" ::);
+    if (BUG) s[T] = in[T];
+  } else {
+    PTX("bar.sync 1, 64;" ::);
+    out[T] = s[T % 32];  //~ race: between warps
+  }
+}
+
+__device__ __forceinline__ void cluster_sync() { PTX("barrier.cluster.arrive; barrier.cluster.wait;" ::); }
+
+KERNEL(cluster_read) {  // grid 4 block 64 cluster 2
+  __shared__ int s[64];
+  cluster_sync();
+  s[T] = in[T];  //~ race: between blocks
+  if (BUG) __syncthreads();
+  else cluster_sync();
+  int v = ((int*)__cluster_map_shared_rank(s, 1 - B % 2))[T];
+  cluster_sync();
+  if (!BUG) out[B * 64 + T] = v;
+  else asm volatile("" ::"r"(v));
+}
+
+KERNEL(cluster_exit) {  // grid 2 block 32 cluster 2
+  __shared__ int s[32];
+  s[T] = in[T];
+  cluster_sync();
+  if (B == 1) out[T] = ((int*)__cluster_map_shared_rank(s, 0))[T];  //~ race: a block
+  if (!BUG) cluster_sync();
+}
