@@ -1,5 +1,6 @@
 //! `wys info`
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -35,7 +36,27 @@ pub fn run(args: &Args) -> Result {
     console::say("")?;
     let header = ["buffer", "bytes", "type", "address", "launches"].map(String::from);
     console::table(&[header].into_iter().chain(trace.buffers.iter().map(buffer_row)).collect::<Vec<_>>())?;
+    print_remarks(&trace)?;
     Ok(Exit::Fine)
+}
+
+/// Says each thing once, with the launches that it is true of.
+fn print_remarks(trace: &Trace) -> Result<()> {
+    const NUMBERS_SHOWN: usize = 10;
+    let mut remarks = BTreeMap::<_, Vec<_>>::new();
+    for launch in &trace.launches {
+        let reason = launch.no_ptx.iter().map(|reason| format!("cannot be run: {reason}"));
+        reason.chain(launch.notes.clone()).for_each(|remark| remarks.entry(remark).or_default().push(launch.number));
+    }
+    let mut remarks = Vec::from_iter(remarks);
+    remarks.sort_by_key(|(_, numbers)| numbers[0]);
+    for (index, (remark, numbers)) in remarks.iter().enumerate() {
+        let mut shown: Vec<_> = numbers.iter().take(NUMBERS_SHOWN).map(usize::to_string).collect();
+        shown.extend((numbers.len() > NUMBERS_SHOWN).then(|| format!("and {} more", numbers.len() - NUMBERS_SHOWN)));
+        let (gap, plural) = (if index == 0 { "\n" } else { "" }, if numbers.len() > 1 { "es" } else { "" });
+        console::say(format_args!("{gap}launch{plural} {}: {remark}", shown.join(", ")))?;
+    }
+    Ok(())
 }
 
 fn launch_row(trace: &Trace, launch: &Launch) -> [String; 7] {
@@ -54,7 +75,8 @@ fn launch_row(trace: &Trace, launch: &Launch) -> [String; 7] {
 }
 
 fn buffer_row(buffer: &Buffer) -> [String; 5] {
-    let ty = buffer.ty.map_or("-", |ty| ty.name()).into();
+    let shape = if buffer.shape.is_empty() { String::new() } else { format!("{:?}", buffer.shape) };
+    let ty = format!("{}{shape}", buffer.ty.map_or("-", |ty| ty.name()));
     let launches = format!("{}..{}", buffer.lifetime.start, buffer.lifetime.end.saturating_sub(1));
     [buffer.name.clone(), buffer.size.to_string(), ty, format!("{:#x}", buffer.address), launches]
 }
@@ -71,6 +93,8 @@ fn launch_json(trace: &Trace, launch: &Launch) -> serde_json::Value {
         "shared": launch.shared,
         "recorded": launch.after.is_some(),
         "fault": launch.fault,
+        "no_ptx": launch.no_ptx,
+        "notes": launch.notes,
     })
 }
 
@@ -79,6 +103,7 @@ fn buffer_json(buffer: &Buffer) -> serde_json::Value {
         "name": buffer.name,
         "size": buffer.size,
         "type": buffer.ty,
+        "shape": buffer.shape,
         "address": buffer.address,
         "first_launch": buffer.lifetime.start,
         "last_launch": buffer.lifetime.end.saturating_sub(1),

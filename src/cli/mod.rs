@@ -2,6 +2,7 @@
 
 mod check;
 mod console;
+mod extract;
 mod info;
 mod profile;
 mod run;
@@ -13,7 +14,7 @@ use std::sync::atomic::AtomicBool;
 
 use clap::{Parser, Subcommand};
 
-use crate::trace::Trace;
+use crate::trace::{Overrides, Trace};
 
 /// Runs and debugs recorded CUDA kernel launches, with or without a GPU.
 ///
@@ -33,6 +34,8 @@ enum Command {
     Check(check::Args),
     /// List a trace's launches and buffers
     Info(info::Args),
+    /// List or write out the PTX inside an executable, library or fatbin
+    Extract(extract::Args),
 }
 
 /// The exit status. The worst of several is their maximum.
@@ -50,6 +53,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Info(args) => info::run(&args),
+        Command::Extract(args) => extract::run(&args),
     };
     let exit = result.unwrap_or_else(|error| {
         // Whoever closed the pipe has read all that they want.
@@ -62,7 +66,11 @@ pub fn main() -> ExitCode {
 }
 
 fn open(path: &Path) -> Result<Arc<Trace>> {
-    let trace = Trace::open(path)?;
+    open_with(path, &Overrides::default())
+}
+
+fn open_with(path: &Path, overrides: &Overrides) -> Result<Arc<Trace>> {
+    let trace = Trace::open_with(path, overrides)?;
     trace.notes.iter().for_each(|note| console::warn(format_args!("note: {note}")));
     Ok(Arc::new(trace))
 }

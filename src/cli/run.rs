@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Exit, Result, console};
 use crate::replay::{Backend, Ending, Mismatch, Outcome, Replay, write_results};
-use crate::trace::{Launch, brief_name};
+use crate::trace::{Launch, Overrides, brief_name};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,6 +18,8 @@ pub struct Args {
     /// The launches to run: N, A..B (both included), A.. or ..B
     #[arg(long, value_name = "A..B", value_parser = parse_range)]
     launches: Option<RangeInclusive<usize>>,
+    #[command(flatten)]
+    overrides: Overrides,
     /// What runs the kernels
     #[arg(long, value_enum, default_value_t)]
     backend: BackendName,
@@ -73,11 +75,20 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 }
 
 pub fn run(args: &Args) -> Result {
-    let (trace, interrupt) = (super::open(&args.trace)?, super::interrupt_flag()?);
-    let (first, last) = match args.launches.clone().map(RangeInclusive::into_inner) {
+    let (trace, interrupt) = (super::open_with(&args.trace, &args.overrides)?, super::interrupt_flag()?);
+    let launches = match (&args.launches, std::env::var("WYS_LAUNCH_NUM")) {
+        (None, Ok(number)) if trace.is_legacy => {
+            Some(parse_range(&number).map_err(|error| format!("WYS_LAUNCH_NUM={number}: {error}"))?)
+        }
+        (launches, _) => launches.clone(),
+    };
+    let (first, last) = match launches.map(RangeInclusive::into_inner) {
         Some((first, last)) if last != usize::MAX => (first, trace.launch(last)?.number),
         range => (range.map_or(0, |(first, _)| first), trace.launches.len().saturating_sub(1)),
     };
+    if let (true, launch @ Launch { no_ptx: Some(reason), .. }) = (first == last, trace.launch(first)?) {
+        return Err(launch.error(format!("it cannot be run: {reason}")).into());
+    }
     if let Some(timeout) = args.timeout {
         let interrupt = interrupt.clone();
         std::thread::spawn(move || {
@@ -151,6 +162,7 @@ fn print(launch: &Launch, outcome: &Outcome) -> Result<()> {
         (Ending::Failed(failure), ..) => failure.report.clone(),
         (Ending::Interrupted(Some(place)), ..) => format!("stopped at {place}"),
         (Ending::Interrupted(None), ..) => "stopped".into(),
+        _ if launch.no_ptx.is_some() => "has no PTX, so its recorded result is used".into(),
         (_, _, Some(fault)) => format!("finished here, but failed with {fault} when it was recorded"),
         (_, None, _) => "finished; no result is recorded to compare with".into(),
         (_, Some(_), _) if has_real_mismatch(outcome) => "differs from the recording".into(),
@@ -158,6 +170,7 @@ fn print(launch: &Launch, outcome: &Outcome) -> Result<()> {
         _ => "matches the recording where it must".into(),
     };
     console::say(format_args!("launch {} ({}): {summary}", launch.number, brief_name(&launch.kernel)))?;
+    launch.notes.iter().try_for_each(|note| console::say(format_args!("  note: {note}")))?;
     for mismatch in outcome.mismatches.iter().flatten() {
         console::say(format_args!("  {}: {mismatch}", if mismatch.excuse.is_some() { "note" } else { "mismatch" }))?;
     }
@@ -168,6 +181,7 @@ fn to_json(launch: &Launch, outcome: &Outcome) -> serde_json::Value {
     let (result, fault) = match (&outcome.ran.ending, &outcome.mismatches) {
         (Ending::Failed(failure), _) => ("fault", Some(failure)),
         (Ending::Interrupted(_), _) => ("interrupted", None),
+        _ if launch.no_ptx.is_some() => ("no-ptx", None),
         _ if judge(launch, outcome) != Exit::Fine => ("mismatch", None),
         (_, Some(_)) => ("match", None),
         (_, None) => ("finished", None),
@@ -190,6 +204,7 @@ fn to_json(launch: &Launch, outcome: &Outcome) -> serde_json::Value {
         "kernel": launch.kernel,
         "result": result,
         "fault": fault,
+        "notes": launch.notes,
         "recorded_fault": launch.fault,
         "mismatches": outcome.mismatches.iter().flatten().map(mismatch).collect::<Vec<_>>(),
         "instructions": outcome.ran.instructions,

@@ -98,7 +98,7 @@ impl Gpu {
             cluster: launch.cluster.map(|cluster| cluster.0),
             shared: launch.shared,
             cooperative: launch.cooperative,
-            stack: module::stack_size(module),
+            stack: launch.stack.max(module::stack_size(module)),
             params: params.collect(),
         })
     }

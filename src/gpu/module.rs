@@ -12,7 +12,7 @@ use crate::machine::memory::Variables;
 use crate::ptx::{Instruction, Module, ParseError, Statement};
 use crate::trace::ModuleId;
 
-/// The driver's default stack of 1 KiB is too small for most recursion, and a trace does not say what the program set.
+/// The driver's default stack of 1 KiB is too small for most recursion, and a trace need not say what the program set.
 const STACK_FOR_CALLS: u32 = 8 << 10;
 
 pub fn stack_size(module: &Module) -> u32 {

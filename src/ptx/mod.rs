@@ -7,6 +7,7 @@ mod body;
 mod constant;
 mod declaration;
 pub mod dwarf;
+pub mod fatbin;
 mod initializer;
 mod line_table;
 mod module;

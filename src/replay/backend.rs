@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use super::Error;
 use crate::gpu::{Completion, Gpu, GpuError};
 use crate::machine::{self, Fault, Loader, Memory, Options, SourceLine, Status};
-use crate::trace::Dim3;
+use crate::trace::{Dim3, Launch};
 
 pub enum Backend {
     Interpreter { loader: Loader, jobs: usize },
@@ -111,6 +111,12 @@ impl Backend {
 
     /// Runs launch `number` on `memory`, which has been prepared for it.
     pub fn run(&mut self, memory: &mut Memory, number: usize, interrupt: &AtomicBool) -> Result<Ran, Error> {
+        // All that can be done for a launch without PTX is to take its recorded result.
+        let trace = memory.trace.clone();
+        if let launch @ Launch { no_ptx: Some(_), after: Some(after), .. } = trace.launch(number)? {
+            memory.apply(launch, after)?;
+            return Ok(Ran { ending: Ending::Finished, output: String::new(), instructions: None });
+        }
         match self {
             Self::Interpreter { loader, jobs } => {
                 let launch = loader.launch(memory, number)?;

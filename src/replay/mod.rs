@@ -39,7 +39,7 @@ pub fn memory_before(
         memory.prepare(launch)?;
         match &launch.after {
             Some(after) => memory.apply(launch, after)?,
-            None if launch.fault.is_some() => {}
+            None if launch.fault.is_some() || trace.is_legacy => {}
             None => match backend.run(&mut memory, launch.number, interrupt)?.ending {
                 Ending::Finished => {}
                 Ending::Interrupted(_) => return Err(Error::Interrupted),

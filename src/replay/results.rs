@@ -5,11 +5,13 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 
 use crate::machine::Memory;
-use crate::trace::{Launch, TraceError};
+use crate::machine::memory::RegionId;
+use crate::trace::{Launch, Param, TraceError, legacy};
 
 const MAX_NAME_BYTES: usize = 200;
 
-/// Writes `out/N/NAME.bin` for every live buffer and every `.global` variable of launch N's module.
+/// Writes `out/N/NAME.bin` for every live buffer and every `.global` variable of launch N's module; and for
+/// GPGPU-Sim's files, `out/wys.outN`.
 pub fn write_results(memory: &Memory, launch: &Launch, out: &Path) -> Result<(), TraceError> {
     let directory = out.join(launch.number.to_string());
     std::fs::create_dir_all(&directory).map_err(|error| TraceError::file(directory.display(), error))?;
@@ -20,10 +22,22 @@ pub fn write_results(memory: &Memory, launch: &Launch, out: &Path) -> Result<(),
         // Two long names may be cut to the same.
         let mut names = [format!("{stem}.bin")].into_iter().chain((2..).map(|copy| format!("{stem}~{copy}.bin")));
         let path = directory.join(names.find(|name| taken.insert(name.clone())).unwrap_or_default());
-        let bytes = region.bytes()?;
-        // The old file may be a link, or the very file that this buffer is mapped from.
-        let _ = std::fs::remove_file(&path);
-        std::fs::write(&path, bytes).map_err(|error| TraceError::file(path.display(), error))?;
+        write(&path, region.bytes()?)?;
+    }
+    if memory.trace.is_legacy {
+        let mut text = String::new();
+        for (index, param) in launch.params.iter().enumerate() {
+            if let Param::Pointer { buffer, .. } = param {
+                text += &legacy::listing(index, memory.region(RegionId::Buffer(*buffer)).bytes()?);
+            }
+        }
+        write(&out.join(format!("wys.out{}", launch.number)), text.as_bytes())?;
     }
     Ok(())
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<(), TraceError> {
+    // The old file may be a link, or the very file that this buffer is mapped from.
+    let _ = std::fs::remove_file(path);
+    std::fs::write(path, bytes).map_err(|error| TraceError::file(path.display(), error))
 }

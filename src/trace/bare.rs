@@ -79,7 +79,12 @@ impl Draft {
                 continue;
             };
             let file = format!("data/{index}.bin");
-            recorded.alloc.push(Alloc { name: buffer.clone(), size: bytes.len() as u64, address: None, ty: Some(ty) });
+            recorded.alloc.push(Alloc {
+                name: buffer.clone(),
+                size: bytes.len() as u64,
+                ty: Some(ty),
+                ..Alloc::default()
+            });
             recorded.before.push(Patch { buffer: Some(buffer.clone()), file: file.clone(), ..Default::default() });
             recorded.params.push(Param::Pointer { buffer, offset: 0 });
             files.push((file, bytes));

@@ -27,6 +27,9 @@ pub struct Document {
     pub sources: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub streamed: bool,
+    /// What the user should know about the whole recording.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notes: Vec<String>,
     pub launches: Vec<Launch>,
 }
 
@@ -41,8 +44,15 @@ pub struct Device {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Launch {
+    /// Empty if, and only if, there is a `no_ptx`.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub module: String,
     pub kernel: String,
+    /// Why the launch has no PTX, and so cannot be run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_ptx: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notes: Vec<String>,
     pub grid: Dim3,
     pub block: Dim3,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -51,6 +61,8 @@ pub struct Launch {
     pub cluster: Option<Dim3>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cooperative: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stack: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub free: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -71,7 +83,7 @@ pub struct Launch {
     pub end: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Alloc {
     pub name: String,
@@ -80,6 +92,8 @@ pub struct Alloc {
     pub address: Option<u64>,
     #[serde(default, rename = "type", skip_serializing_if = "is_default")]
     pub ty: Option<Type>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shape: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

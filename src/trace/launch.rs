@@ -10,12 +10,18 @@ pub struct Launch {
     pub number: usize,
     pub module: ModuleId,
     pub kernel: String,
+    /// Why it cannot be run, if its PTX is not known. Its module is then an empty one.
+    pub no_ptx: Option<String>,
+    /// What the recording may have lost of it.
+    pub notes: Vec<String>,
     pub grid: Dim3,
     pub block: Dim3,
     pub cluster: Option<Dim3>,
     /// Bytes of dynamic shared memory.
     pub shared: u32,
     pub cooperative: bool,
+    /// Bytes of stack that the program gave each thread, or 0 if that is not known.
+    pub stack: u32,
     pub free: Vec<BufferId>,
     pub alloc: Vec<BufferId>,
     pub before: Vec<Patch>,
@@ -58,6 +64,9 @@ impl Launch {
     }
 
     pub fn kernel_in<'m>(&self, module: &'m Module) -> Result<&'m Function, TraceError> {
+        if let Some(reason) = &self.no_ptx {
+            return Err(self.error(format!("it cannot be run: {reason}")));
+        }
         module.kernel(&self.kernel).ok_or_else(|| {
             let hint = suggestion(&self.kernel, module.kernels().map(|kernel| kernel.name.as_str()));
             self.error(format!("{} has no kernel `{}`{hint}", module.name(), self.kernel))

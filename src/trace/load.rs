@@ -1,7 +1,7 @@
 //! From `trace.yaml` to a checked [`Trace`].
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -9,8 +9,10 @@ use serde::Deserialize;
 
 use super::document::{self, Document, VERSION};
 use super::{
-    Buffer, BufferId, Dim3, Files, Launch, LazyModule, ModuleId, Param, Patch, Target, Trace, TraceError, suggestion,
+    Buffer, BufferId, Dim3, Files, Launch, LazyModule, ModuleId, Param, Patch, Target, Trace, TraceError, legacy,
+    suggestion,
 };
+use crate::ptx::Module;
 
 /// The most that one buffer may hold: well above any GPU's memory.
 const MAX_BUFFER_SIZE: u64 = 1 << 40;
@@ -20,9 +22,54 @@ const FIRST_ADDRESS_64: u64 = 0x7000_0000_0000;
 /// Left empty after each of them, so that an overrun does not land in the next.
 const GAP: u64 = 1 << 16;
 
+/// The module of the launches that have none.
+const NO_MODULE: &str = ".version 8.0\n.target sm_50\n.address_size 64\n";
+
+/// What the user supplies in place of what a trace says.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Overrides {
+    /// Take the kernels that FILE defines from it, not from the trace
+    #[arg(long, value_name = "FILE")]
+    pub module: Option<PathBuf>,
+    /// Bytes of dynamic shared memory for every launch
+    #[arg(long, value_name = "BYTES")]
+    pub shared: Option<u32>,
+}
+
+impl Overrides {
+    /// Parses the user's module, and adds it to `files` under its name.
+    pub(super) fn read_module(&self, files: &mut Files) -> Result<Option<Module>, TraceError> {
+        let Some(path) = &self.module else { return Ok(None) };
+        let bytes = std::fs::read(path).map_err(|error| TraceError::file(path.display(), error))?;
+        let module = Module::parse(path.display().to_string(), super::files::text_of(bytes))?;
+        files.add(module.name(), module.text().into());
+        Ok(Some(module))
+    }
+
+    fn apply(&self, document: &mut Document, files: &mut Files) -> Result<(), TraceError> {
+        document.launches.iter_mut().for_each(|launch| launch.shared = self.shared.unwrap_or(launch.shared));
+        let Some(module) = self.read_module(files)? else { return Ok(()) };
+        let mut launches = document
+            .launches
+            .iter_mut()
+            .filter(|l| l.no_ptx.is_none() && module.kernel(&l.kernel).is_some())
+            .peekable();
+        launches.peek().ok_or_else(|| TraceError::file(module.name(), "it has no kernel that the trace can run"))?;
+        launches.for_each(|launch| launch.module = module.name().into());
+        Ok(())
+    }
+}
+
 impl Trace {
-    /// Opens a trace by its directory, or by its `trace.yaml`.
+    /// Opens a trace by its directory or its `trace.yaml`, or a directory of GPGPU-Sim's files.
     pub fn open(path: &Path) -> Result<Self, TraceError> {
+        Self::open_with(path, &Overrides::default())
+    }
+
+    pub fn open_with(path: &Path, overrides: &Overrides) -> Result<Self, TraceError> {
+        if let Some(directory) = legacy::find(path) {
+            return legacy::open(&directory, overrides);
+        }
         let (directory, name) = match (path.is_file(), path.parent(), path.file_name()) {
             (true, Some(parent), Some(name)) => (parent, name.to_string_lossy()),
             _ => (path, "trace.yaml".into()),
@@ -33,17 +80,19 @@ impl Trace {
             other => other,
         };
         let text = files.file(&name).text().map_err(located)?;
-        let (document, note) = read_document(&text).map_err(|cause| located(TraceError::file("", cause)))?;
-        let mut trace = Self::new(document, files)?;
+        let (mut document, note) = read_document(&text).map_err(|cause| located(TraceError::file("", cause)))?;
+        let mut files = Files::new(directory)?;
+        overrides.apply(&mut document, &mut files)?;
+        let mut trace = Self::new(document, Arc::new(files))?;
         trace.notes.extend(note);
         Ok(trace)
     }
 
     /// Checks a document whose files are in `files`.
     pub fn new(document: Document, files: Arc<Files>) -> Result<Self, TraceError> {
-        let (launches, buffers, notes, modules) = Default::default();
-        let trace =
-            Self { device: document.device, sources: document.sources, files, launches, buffers, notes, modules };
+        let (device, sources, notes) = (document.device, document.sources, document.notes);
+        let (launches, buffers, modules) = Default::default();
+        let trace = Self { device, sources, files, launches, buffers, notes, modules, is_legacy: false };
         let (names, module_ids, live) = Default::default();
         let mut loader = Loader { trace, names, module_ids, live, next_address: None, count: document.launches.len() };
         for (number, mut launch) in document.launches.into_iter().enumerate() {
@@ -106,8 +155,15 @@ struct Loader {
 
 impl Loader {
     fn launch(&mut self, number: usize, launch: document::Launch) -> Result<Launch, TraceError> {
+        if launch.module.is_empty() != launch.no_ptx.is_some() {
+            return Err(TraceError::launch(number, "it needs either a `module` or a `no_ptx`"));
+        }
         let module = *self.module_ids.entry(launch.module).or_insert_with_key(|name| {
-            self.trace.modules.push(LazyModule { file: self.trace.files.file(name), parsed: OnceLock::new() });
+            let (name, parsed) = match name.as_str() {
+                "" => ("-", OnceLock::from(Module::parse("-", NO_MODULE.into()).map(Arc::new).map_err(Into::into))),
+                name => (name, OnceLock::new()),
+            };
+            self.trace.modules.push(LazyModule { file: self.trace.files.file(name), parsed });
             ModuleId(self.trace.modules.len() - 1)
         });
         if self.next_address.is_none() && launch.alloc.iter().any(|buffer| buffer.address.is_none()) {
@@ -120,6 +176,9 @@ impl Loader {
                 number,
                 module,
                 kernel: launch.kernel,
+                no_ptx: launch.no_ptx,
+                notes: launch.notes,
+                stack: launch.stack,
                 grid: launch.grid,
                 block: launch.block,
                 cluster: launch.cluster,
@@ -159,7 +218,7 @@ impl Loader {
     }
 
     fn alloc(&mut self, alloc: document::Alloc, number: usize) -> Result<BufferId, String> {
-        let document::Alloc { name, size, address, ty } = alloc;
+        let document::Alloc { name, size, address, ty, shape } = alloc;
         let id = BufferId(self.trace.buffers.len());
         if self.names.insert(name.clone(), id).is_some() {
             return Err(format!("two buffers are called `{name}`"));
@@ -177,7 +236,7 @@ impl Loader {
             }
             self.live.insert(address, id);
         }
-        self.trace.buffers.push(Buffer { name, size, address, ty, lifetime: number..self.count });
+        self.trace.buffers.push(Buffer { name, size, address, ty, shape, lifetime: number..self.count });
         Ok(id)
     }
 
@@ -221,7 +280,7 @@ impl Loader {
 }
 
 /// CUDA's own limits.
-fn check_shape(grid: Dim3, block: Dim3, cluster: Option<Dim3>) -> Result<(), String> {
+pub fn check_shape(grid: Dim3, block: Dim3, cluster: Option<Dim3>) -> Result<(), String> {
     let within = |shape: Dim3, limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&shape.0[axis]));
     if !within(grid, [i32::MAX as u32, 65_535, 65_535]) {
         return Err(format!("grid {grid} is impossible: it must lie between (1,1,1) and (2147483647,65535,65535)"));

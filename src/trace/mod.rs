@@ -7,9 +7,11 @@ mod error;
 mod expectation;
 mod files;
 mod launch;
+pub mod legacy;
 mod load;
 mod npy;
 mod shape;
+mod signature;
 mod text;
 mod value;
 
@@ -24,9 +26,10 @@ pub use error::{TraceError, suggestion};
 pub use expectation::{Expectation, Tolerance};
 pub use files::{DataFile, Files};
 pub use launch::{Launch, Param, Patch, Target};
-pub use load::check_cluster;
+pub use load::{Overrides, check_cluster, check_shape};
 pub use npy::Array;
 pub use shape::Dim3;
+pub use signature::CType;
 pub use text::{brief_name, printable};
 pub use value::{Scalar, little_endian};
 
@@ -45,6 +48,8 @@ pub struct Buffer {
     /// The recorded address, or the one that the loader chose.
     pub address: u64,
     pub ty: Option<Type>,
+    /// Extents in elements, outermost first; empty if they are not known.
+    pub shape: Vec<u64>,
     /// The launches during which it exists.
     pub lifetime: Range<usize>,
 }
@@ -63,6 +68,8 @@ pub struct Trace {
     pub buffers: Vec<Buffer>,
     /// What the user should know about the trace, such as that it was cut off.
     pub notes: Vec<String>,
+    /// Whether it was read from GPGPU-Sim's files, in which no launch depends on another.
+    pub is_legacy: bool,
     files: Arc<Files>,
     modules: Vec<LazyModule>,
     sources: BTreeMap<String, String>,

@@ -1,0 +1,134 @@
+//! PTX out of the containers that nvcc embeds in programs, libraries and objects.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use object::{Object, ObjectSection};
+
+pub const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+const KIND_PTX: u64 = 1;
+const KIND_MACHINE_CODE: u64 = 2;
+const FLAG_LZ4: u64 = 0x2000;
+const FLAG_ZSTD: u64 = 0x8000;
+const FLAG_ONE_ARCHITECTURE: u64 = 0x10_0000;
+const FLAG_ONE_FAMILY: u64 = 0x20_0000;
+const MIN_ENTRY_HEADER: usize = 64;
+/// The most that one entry may expand to.
+const MAX_PAYLOAD: u64 = 1 << 31;
+/// No LZ4 block expands by more than this.
+const MAX_LZ4_RATIO: u64 = 255;
+
+/// One version of a translation unit's device code.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    pub sm: u32,
+    /// Where it starts in the file.
+    pub offset: usize,
+    kind: u64,
+    flags: u64,
+    stored: &'a [u8],
+    expanded_size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the fatbin entry at byte {offset} is damaged: {cause}")]
+pub struct FatbinError {
+    offset: usize,
+    cause: String,
+}
+
+fn field(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
+    Some(bytes.get(offset..offset + size)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+/// The entries of every fatbin in a file of any format. A magic number that no well-formed fatbin follows is data.
+pub fn entries(file: &[u8]) -> Vec<Entry<'_>> {
+    let (mut found, mut from) = (Vec::new(), 0);
+    while let Some(start) = memchr::memmem::find(&file[from..], &MAGIC).map(|at| from + at) {
+        let (entries, end) = container(file, start).unwrap_or((Vec::new(), start + MAGIC.len()));
+        found.extend(entries);
+        from = end;
+    }
+    found
+}
+
+fn container(file: &[u8], start: usize) -> Option<(Vec<Entry<'_>>, usize)> {
+    let (version, header) = (field(file, start + 4, 2)?, field(file, start + 6, 2)? as usize);
+    let end = (start + header).checked_add(field(file, start + 8, 8)?.try_into().ok()?)?;
+    let mut rest = file.get(start + header..end).filter(|_| version == 1 && header >= 16)?;
+    let mut entries = Vec::new();
+    while !rest.is_empty() {
+        let offset = end - rest.len();
+        let (header, body) = rest.split_at_checked((field(rest, 4, 4)? as usize).max(MIN_ENTRY_HEADER))?;
+        let (padded, next) = body.split_at_checked(field(header, 8, 8)?.try_into().ok()?)?;
+        let flags = field(header, 40, 8)?;
+        let stored =
+            if flags & (FLAG_LZ4 | FLAG_ZSTD) == 0 { padded } else { padded.get(..field(header, 16, 4)? as usize)? };
+        let (kind, sm, expanded_size) = (field(header, 0, 2)?, field(header, 28, 4)? as u32, field(header, 56, 8)?);
+        entries.push(Entry { sm, offset, kind, flags, stored, expanded_size });
+        rest = next;
+    }
+    Some((entries, end))
+}
+
+impl<'a> Entry<'a> {
+    pub fn is_ptx(&self) -> bool {
+        self.kind == KIND_PTX
+    }
+
+    pub fn is_machine_code(&self) -> bool {
+        self.kind == KIND_MACHINE_CODE
+    }
+
+    /// Such as `sm_90a`.
+    pub fn architecture(&self) -> String {
+        let suffix =
+            [(FLAG_ONE_ARCHITECTURE, "a"), (FLAG_ONE_FAMILY, "f")].into_iter().find(|(flag, _)| self.flags & flag != 0);
+        format!("sm_{}{}", self.sm, suffix.map_or("", |(_, suffix)| suffix))
+    }
+
+    pub fn payload(&self) -> Result<Cow<'a, [u8]>, FatbinError> {
+        let damaged = |cause: String| FatbinError { offset: self.offset, cause };
+        let is_lz4 = match self.flags & (FLAG_LZ4 | FLAG_ZSTD) {
+            0 => return Ok(self.stored.into()),
+            flags => flags == FLAG_LZ4,
+        };
+        let size = self.expanded_size;
+        if size > MAX_PAYLOAD || is_lz4 && size > self.stored.len() as u64 * MAX_LZ4_RATIO {
+            return Err(damaged(format!("it claims to expand to {size} bytes")));
+        }
+        if is_lz4 {
+            return lz4_flex::block::decompress(self.stored, size as usize)
+                .map(Cow::from)
+                .map_err(|e| damaged(e.to_string()));
+        }
+        let mut bytes = Vec::new();
+        let read = zstd::Decoder::with_buffer(self.stored)
+            .and_then(|frame| frame.single_frame().take(size).read_to_end(&mut bytes));
+        read.map(|_| bytes.into()).map_err(|error| damaged(error.to_string()))
+    }
+
+    /// The text of a PTX entry.
+    pub fn text(&self) -> Result<String, FatbinError> {
+        Ok(String::from_utf8_lossy(&self.payload()?).trim_end_matches('\0').into())
+    }
+}
+
+/// The PTX that a cubin built with `-lineinfo` or `-G` holds for debuggers. It has no `.loc`.
+pub fn debug_ptx(cubin: &[u8]) -> Option<String> {
+    let lines = object::File::parse(cubin).ok()?.section_by_name(".nv_debug_ptx_txt")?.data().ok()?;
+    Some(String::from_utf8_lossy(lines).replace('\0', "\n"))
+}
+
+/// The architectures of these entries, each once, lowest first.
+pub fn architectures<'a>(entries: impl IntoIterator<Item = &'a Entry<'a>>) -> Vec<String> {
+    let known: std::collections::BTreeSet<_> =
+        entries.into_iter().map(|entry| (entry.sm, entry.architecture())).collect();
+    known.into_iter().map(|(_, name)| name).collect()
+}
+
+/// What to tell nvcc so that it embeds PTX beside the machine code for an architecture such as `sm_90`.
+pub fn flag_for_ptx(architecture: &str) -> String {
+    let compute = architecture.replace("sm_", "compute_");
+    format!("`-gencode arch={compute},code={compute}`")
+}
