@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::machine::{Instruction, LANES, Pc, Program, RegisterId, Registers, Slot};
+use crate::machine::{Instruction, Pc, Program, RegisterId, Registers, Slot};
 use crate::ptx::{self, Operand, Statement, Type};
 
 /// The threads with which an operation can synchronise.
@@ -145,16 +145,9 @@ impl<'p> Site<'p> {
 
     /// The lane that a lane of a `shfl` reads.
     pub fn shuffled_lane(&self, registers: &Registers, lane: usize) -> usize {
-        let [b, c] = [2, 3].map(|operand| self.operand(operand).value(registers, lane) as i32);
-        let (own, b, segment) = (lane as i32, b & 31, c >> 8 & 31);
-        let limit = own & segment | c & 31 & !segment;
-        let source = match () {
-            _ if self.has("up") => Some(own - b).filter(|&source| source >= limit),
-            _ if self.has("down") => Some(own + b).filter(|&source| source <= limit),
-            _ if self.has("bfly") => Some(own ^ b).filter(|&source| source <= limit),
-            _ => Some(own & segment | b & !segment).filter(|&source| source <= limit),
-        };
-        source.map_or(lane, |source| source as usize % LANES)
+        let Some((mode, choice)) = self.info.shuffle else { return lane };
+        let [b, c] = choice.map(|slot| registers.get(slot, lane) as u32);
+        mode.source(lane as u32, b, c).0 as usize
     }
 }
 

@@ -220,10 +220,13 @@ impl Tracker {
     /// Passes marks to and from memory. Returns the marks on what each lane writes.
     #[inline]
     pub fn touch(&mut self, at: &mut Moment, touch: &Touch, sink: Sink) -> Vec<(usize, Taint)> {
-        if self.warps[at.seat.warp].0.is_empty() && self.clusters[at.seat.cluster].is_empty() {
-            return Vec::new();
-        }
-        self.move_marks(at, touch, sink)
+        if self.is_idle(at) { Vec::new() } else { self.move_marks(at, touch, sink) }
+    }
+
+    /// Whether nothing that the warp can reach is marked.
+    #[inline]
+    pub fn is_idle(&self, at: &Moment) -> bool {
+        self.warps[at.seat.warp].0.is_empty() && self.clusters[at.seat.cluster].is_empty()
     }
 
     fn move_marks(&mut self, at: &mut Moment, touch: &Touch, sink: Sink) -> Vec<(usize, Taint)> {

@@ -1,7 +1,7 @@
 //! Sorting a warp's accesses by the memory that they lie in, once for all checkers.
 
 use crate::machine::memory::{Access, AccessKind, AddressSpace, RANK_SHIFT, RegionId, pointer_name};
-use crate::machine::{Lanes, Launch, Mask, Memory, WarpView, first_lane, lanes_of, lanes_where};
+use crate::machine::{Lanes, Launch, Mask, Memory, WarpView, each_lane, first_lane, lanes_of, lanes_where};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Area {
@@ -19,6 +19,8 @@ pub struct Touch<'a> {
     pub size: usize,
     pub lanes: Mask,
     pub addresses: &'a Lanes<u64>,
+    /// Their low 32 bits.
+    pub lows: &'a Lanes<u32>,
     pub area: Area,
     /// The generic address of the area's start.
     pub base: u64,
@@ -31,6 +33,19 @@ impl Touch<'_> {
     #[inline]
     pub fn offset(&self, lane: usize) -> usize {
         (self.addresses[lane] - self.base) as usize
+    }
+
+    /// Whether consecutive lanes touch consecutive, aligned elements.
+    #[inline]
+    pub fn is_dense(&self) -> bool {
+        let (first, count) = (first_lane(self.lanes), self.lanes.count_ones() as usize);
+        let strays =
+            |all, (index, &low): (u32, &u32)| all | low ^ self.lows[first].wrapping_add(index * self.size as u32);
+        self.end - self.start == self.size * count
+            && self.size.is_power_of_two()
+            && self.start.is_multiple_of(self.size)
+            && (self.lanes >> first).trailing_ones() as usize == count
+            && (0..).zip(&self.lows[first..first + count]).fold(0, strays) == 0
     }
 }
 
@@ -92,6 +107,7 @@ impl Regions {
     #[inline]
     pub fn split(&self, launch: &Launch, stack_top: u32, access: &Access, mut visit: impl FnMut(&Touch)) {
         let (addresses, size, mut left) = (&access.addresses, u64::from(access.size), access.lanes);
+        let mut lows = [0; _];
         while left != 0 && size != 0 {
             let (first, mut lanes) = (1 << first_lane(left), left);
             let Some((area, base, [low, high])) = self.area(launch, stack_top, addresses[first_lane(left)]) else {
@@ -99,33 +115,33 @@ impl Regions {
                 continue;
             };
             let fits = |address: u64| address >= base + low && address.saturating_add(size) <= base + high;
-            let mut ends = extremes(addresses, lanes);
+            let mut ends = extremes(addresses, lanes, &mut lows);
             if !ends.into_iter().all(fits) {
                 lanes &= lanes_where(|lane| fits(addresses[lane]));
-                ends = extremes(addresses, lanes);
+                ends = extremes(addresses, lanes, &mut lows);
             }
             left &= !(lanes | first);
             if lanes != 0 {
                 let (start, end) = ((ends[0] - base) as usize, (ends[1] - base + size) as usize);
-                visit(&Touch { kind: access.kind, size: size as usize, lanes, addresses, area, base, start, end });
+                let (kind, size, lows) = (access.kind, size as usize, &lows);
+                visit(&Touch { kind, size, lanes, addresses, lows, area, base, start, end });
             }
         }
     }
 }
 
-/// The lowest and highest address among some lanes.
+/// The lowest and highest address among some lanes. Also fills `lows`.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn extremes(addresses: &Lanes<u64>, lanes: Mask) -> [u64; 2] {
-    if lanes == Mask::MAX {
-        // Vector units compare 32 bits best, and the upper halves are nearly always the same.
-        let (mut differences, mut low, mut high) = (0, u32::MAX, 0);
-        for &address in addresses {
-            differences |= address ^ addresses[0];
-            (low, high) = (low.min(address as u32), high.max(address as u32));
-        }
-        if differences >> 32 == 0 {
-            return [low, high].map(|half| addresses[0] >> 32 << 32 | u64::from(half));
-        }
+fn extremes(addresses: &Lanes<u64>, lanes: Mask, lows: &mut Lanes<u32>) -> [u64; 2] {
+    // Vector units compare 32 bits best, and the upper halves are nearly always the same.
+    let first = addresses[first_lane(lanes)];
+    *lows = each_lane(|lane| addresses[lane] as u32);
+    if addresses.iter().fold(0, |differences, address| differences | address ^ first) >> 32 != 0 {
+        let widen = |[low, high]: [u64; 2], lane: usize| [low.min(addresses[lane]), high.max(addresses[lane])];
+        return lanes_of(lanes).fold([u64::MAX, 0], widen);
     }
-    lanes_of(lanes).fold([u64::MAX, 0], |[low, high], lane| [low.min(addresses[lane]), high.max(addresses[lane])])
+    let active = each_lane(|lane| if lanes & 1 << lane != 0 { lows[lane] } else { first as u32 });
+    let ends =
+        [active.iter().fold(u32::MAX, |low, &own| low.min(own)), active.iter().fold(0, |high, &own| high.max(own))];
+    ends.map(|half| first >> 32 << 32 | u64::from(half))
 }

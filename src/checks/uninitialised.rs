@@ -113,11 +113,9 @@ impl<'u> Uninitialised<'u> {
 
     #[inline]
     fn define(&mut self, at: &Moment, touch: &Touch) {
-        let follows = |lane: usize| touch.offset(lane) == touch.start + (lane - first_lane(touch.lanes)) * touch.size;
-        let is_dense = || touch.end - touch.start == touch.size * touch.lanes.count_ones() as usize;
         match self.bytes(at, touch.area) {
             Some(bytes) if bytes.is_complete() => {}
-            Some(bytes) if is_dense() && lanes_of(touch.lanes).all(follows) => bytes.define(touch.start, touch.end),
+            Some(bytes) if touch.is_dense() => bytes.define(touch.start, touch.end),
             Some(bytes) => {
                 lanes_of(touch.lanes).for_each(|lane| bytes.define(touch.offset(lane), touch.offset(lane) + touch.size))
             }
@@ -147,6 +145,48 @@ impl<'u> Uninitialised<'u> {
             (bits != 0).then(|| (lane, Taint::new(&origin, lane, bits)))
         };
         lanes_of(lanes).filter_map(taint).collect()
+    }
+
+    /// The rest of [`Checker::touch`], given the lanes that read undefined bytes.
+    #[inline(never)]
+    fn follow_bytes(&mut self, at: &mut Moment, touch: &Touch, undefined: Mask) {
+        let mut written = self.tracker.touch(at, touch, report);
+        if undefined != 0 {
+            let (site, read) = (at.site, self.read(at, touch, undefined));
+            match site.info.asynchrony {
+                Some(Asynchrony::Issue(Queue::Copies)) => self.copied.extend(read),
+                Some(Asynchrony::Barrier(BarrierUse::Initialise)) => {}
+                Some(Asynchrony::Barrier(_)) => at.report(Key::error(Kind::Uninitialised, at.step.pc), |step| {
+                    let lane = first_lane(undefined);
+                    let place = describe(&step.warp, touch.addresses[lane]);
+                    Draft::at(step, lane, format!("the mbarrier at {place} was never initialised"), "uses it")
+                }),
+                _ if matches!(site.role, Role::Load | Role::Atomic) => {
+                    for (lane, taint) in read {
+                        self.tracker.load(at, lane, &taint);
+                        // `and` is how some code clears the bits that it will use.
+                        if site.role == Role::Atomic && !site.has("exch") && !site.has("and") {
+                            // An operation on part of a word leaves the rest as it was.
+                            let is_computed = taint.bits == low_bits(8 * touch.size as u32);
+                            let result = if is_computed { taint.computed(taint.bits) } else { Some(taint) };
+                            self.tracker.spill(at, touch, lane, result.as_ref());
+                            written.extend(result.map(|taint| (lane, taint)));
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        if touch.kind == AccessKind::Read {
+            return;
+        }
+        self.define(at, touch);
+        for (lane, taint) in self.copied.drain(..).filter(|(lane, _)| touch.lanes & 1 << lane != 0) {
+            self.tracker.spill(at, touch, lane, Some(&taint));
+        }
+        if let Area::Global(region) = touch.area {
+            written.iter().for_each(|(lane, taint)| self.write_to_global(at, touch, region, *lane, taint));
+        }
     }
 
     fn write_to_global(&mut self, at: &mut Moment, touch: &Touch, region: usize, lane: usize, taint: &Taint) {
@@ -197,41 +237,8 @@ impl Checker for Uninitialised<'_> {
 
     fn touch(&mut self, at: &mut Moment, touch: &Touch) {
         let undefined = if touch.kind == AccessKind::Write { 0 } else { self.undefined_lanes(at, touch) };
-        let mut written = self.tracker.touch(at, touch, report);
-        if undefined != 0 {
-            let (site, read) = (at.site, self.read(at, touch, undefined));
-            match site.info.asynchrony {
-                Some(Asynchrony::Issue(Queue::Copies)) => self.copied.extend(read),
-                Some(Asynchrony::Barrier(BarrierUse::Initialise)) => {}
-                Some(Asynchrony::Barrier(_)) => at.report(Key::error(Kind::Uninitialised, at.step.pc), |step| {
-                    let lane = first_lane(undefined);
-                    let place = describe(&step.warp, touch.addresses[lane]);
-                    Draft::at(step, lane, format!("the mbarrier at {place} was never initialised"), "uses it")
-                }),
-                _ if matches!(site.role, Role::Load | Role::Atomic) => {
-                    for (lane, taint) in read {
-                        self.tracker.load(at, lane, &taint);
-                        if site.role == Role::Atomic && !site.has("exch") {
-                            // An operation on part of a word leaves the rest as it was.
-                            let is_computed = taint.bits == low_bits(8 * touch.size as u32);
-                            let result = if is_computed { taint.computed(taint.bits) } else { Some(taint) };
-                            self.tracker.spill(at, touch, lane, result.as_ref());
-                            written.extend(result.map(|taint| (lane, taint)));
-                        }
-                    }
-                }
-                _ => {}
-            }
-        }
-        if touch.kind == AccessKind::Read {
-            return;
-        }
-        self.define(at, touch);
-        for (lane, taint) in self.copied.drain(..).filter(|(lane, _)| touch.lanes & 1 << lane != 0) {
-            self.tracker.spill(at, touch, lane, Some(&taint));
-        }
-        if let Area::Global(region) = touch.area {
-            written.iter().for_each(|(lane, taint)| self.write_to_global(at, touch, region, *lane, taint));
+        if undefined != 0 || touch.kind != AccessKind::Read || !self.tracker.is_idle(at) {
+            self.follow_bytes(at, touch, undefined);
         }
     }
 

@@ -185,6 +185,33 @@ KERNEL(two_locks) {  // grid 6 block 40
   atomicExch(lock, 0);
 }
 
+KERNEL(compare_and_swap_loop) {  // grid 2 block 64
+  int old = *out, seen;
+  while ((seen = atomicCAS(out, old, old * 3 + T)) != old) old = seen;
+}
+
+KERNEL(shuffle_between) {  // block 32
+  int v = in[T % 16];
+  if (BUG) out[T] = v;
+  v = __shfl_xor_sync(ALL, v, 1);
+  asm volatile("" ::: "memory");
+  if (T < 16) in[T] = v + out[T + 16];  //~ race: within a warp on out
+}
+
+KERNEL(rows_that_overlap) {  // grid 3 block 64
+  ((short*)out)[B * (64 - BUG) + T] = in[B];  //~ race: between blocks on out+126
+}
+
+KERNEL(rows_of_other_widths) {  // block 64
+  if (T < 32) ((int4*)out)[T] = make_int4(T, T, T, T);
+  if (!BUG) __syncthreads();
+  if (T >= 32) in[T] = ((char*)out)[T + 400];  //~ race: between warps on out+432
+}
+
+KERNEL(one_row_from_all) {  // grid 3 block 64
+  out[T % 32] = in[T % 32] + (BUG && B == 2 && T == 5);  //~ race: on out+20
+}
+
 KERNEL(named_barriers) {  // block 96
   __shared__ int s[32];
   if (T < 32) {

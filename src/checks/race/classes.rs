@@ -13,15 +13,19 @@ pub struct Class {
     pub is_volatile: bool,
     /// A volatile load whose value is never tested, so that it cannot be polling a flag.
     pub is_volatile_data: bool,
+    /// A load whose value is the first guess of a compare-and-swap.
+    pub seeds_swap: bool,
+    pub is_product: bool,
     /// It is served where all multiprocessors see the same.
     pub bypasses_cache: bool,
 }
 
 pub fn classify(sites: &Sites) -> Vec<Class> {
     let tested = tested_registers(sites);
+    let guesses = guessed_registers(sites);
     let class = |site: &Site| {
         let (scope, is_atomic) = match site.info.asynchrony {
-            Some(Asynchrony::Barrier(BarrierUse::Initialise | BarrierUse::Invalidate)) => (None, false),
+            Some(Asynchrony::Barrier(BarrierUse::Initialise)) => (None, false),
             Some(Asynchrony::Barrier(_)) => (Some(Scope::Cluster), true),
             Some(_) if site.has("reduce") || site.opcode() == "red" => (Some(Scope::Device), true),
             Some(_) => (None, false),
@@ -30,7 +34,9 @@ pub fn classify(sites: &Sites) -> Vec<Class> {
         let is_volatile = site.has("volatile");
         let is_data = site.role == Role::Load && site.info.writes.iter().all(|id| !tested[id.0 as usize]);
         let bypasses_cache = scope.is_some() || site.role != Role::Load || site.has("cg") || site.has("cv");
-        Class { scope, is_atomic, is_volatile, is_volatile_data: is_volatile && is_data, bypasses_cache }
+        let seeds_swap = site.role == Role::Load && site.info.writes.iter().any(|id| guesses[id.0 as usize]);
+        let (is_volatile_data, is_product) = (is_volatile && is_data, site.opcode() == "wgmma");
+        Class { scope, is_atomic, is_volatile, is_volatile_data, seeds_swap, is_product, bypasses_cache }
     };
     sites.all.iter().map(class).collect()
 }
@@ -50,4 +56,20 @@ fn tested_registers(sites: &Sites) -> FixedBitSet {
         }
     }
     tested
+}
+
+/// The registers whose values may be copied to what an `atom.cas` expects.
+fn guessed_registers(sites: &Sites) -> FixedBitSet {
+    let mut guessed = FixedBitSet::with_capacity(sites.program.registers.len());
+    let swaps = sites.all.iter().filter(|site| site.has("cas"));
+    guessed.extend(swaps.filter_map(|site| Some(site.operand(2).register()?.0 as usize)));
+    let mut has_changed = !guessed.is_clear();
+    while std::mem::take(&mut has_changed) {
+        for site in sites.all.iter().rev().filter(|site| matches!(site.opcode(), "mov" | "cvt" | "selp")) {
+            if site.info.writes.iter().any(|id| guessed[id.0 as usize]) {
+                has_changed |= site.info.reads.iter().fold(false, |any, id| !guessed.put(id.0 as usize) | any);
+            }
+        }
+    }
+    guessed
 }

@@ -54,12 +54,13 @@ impl Numbering {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Race {
     pub earlier: Record,
     pub later: Record,
     pub word: usize,
     /// Whether every order of the accesses gives the same values.
-    pub is_harmless: bool,
+    pub is_same_value: bool,
 }
 
 pub struct Judge<'j> {
@@ -87,6 +88,12 @@ impl Judge<'_> {
         record.time() < self.expiry[usize::from(Numbering::is_agent(record))]
     }
 
+    /// Whether a word has no record that still matters.
+    #[inline(always)]
+    pub fn is_vacant(&self, head: Record) -> bool {
+        head.is_last() && (head.bytes() == 0 || self.has_expired(head))
+    }
+
     /// Records an access to a word. Unless `is_checked`, it is known to race with nothing so far.
     #[inline(always)]
     pub fn enter(&mut self, head: &mut Record, word: usize, new: Record, is_weak: bool, is_checked: bool) {
@@ -95,7 +102,7 @@ impl Judge<'_> {
             let is_own = old.thread == new.thread && !Numbering::is_agent(new) && old.bytes() & !new.bytes() == 0;
             is_own && is_weak && (new.writes() || !old.writes())
         };
-        if old.is_last() && (old.bytes() == 0 || self.has_expired(old) || replaces_own()) {
+        if self.is_vacant(old) || old.is_last() && replaces_own() {
             *head = new;
         } else {
             *head = self.enter_among(old, word, new, is_checked);
@@ -129,9 +136,9 @@ impl Judge<'_> {
             let is_repeat =
                 races && is_plain_write(old, old_class) && is_plain_write(new, class) && old.agrees_with(new);
             if races {
-                let is_harmless =
+                let is_same_value =
                     is_repeat || !new.writes() && is_plain_write(old, old_class) && self.rereads(&list, old, new);
-                self.races.push(Race { earlier: old, later: new, word, is_harmless });
+                self.races.push(Race { earlier: old, later: new, word, is_same_value });
             }
             repeats |= is_repeat;
             let is_alike = old.writes() == new.writes() && old_class.scope == class.scope;
@@ -155,7 +162,7 @@ impl Judge<'_> {
         }
         // A write that repeats another changes nothing for those who have read that one.
         for race in self.races[first_race..].iter_mut().filter(|race| repeats && !race.earlier.writes()) {
-            race.is_harmless = true;
+            race.is_same_value = true;
         }
         let head = self.overflow.link(new, &list);
         *self.list = list;

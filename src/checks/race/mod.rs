@@ -4,29 +4,36 @@
 //! happens before the other. [`order`] keeps happens-before, [`shadow`] the earlier accesses to each word, and [`judge`]
 //! compares them. So a race is found whether or not this schedule gave the right answer.
 //!
-//! Two short cuts spare most accesses the work for each lane. Regions that the launch never writes are left out. And a
-//! read or atomic of shared memory, in a part that nobody has used in another way since the block last met, is only
-//! set aside: it is entered if such a use comes, and dropped at the next barrier.
+//! Three short cuts spare most accesses the work for each lane. Regions that the launch never writes are left out.
+//! [`rows`] keeps a warp's access to consecutive elements as one record. And a read or atomic of shared memory, in a
+//! part that nobody has used in another way since the block last met, is only set aside: it is entered if such a use
+//! comes, and dropped at the next barrier. Races that cannot go wrong on a GPU are notes, as [`excuses`] says.
 //!
 //! It misses a race that needs another order of locks or flags than this schedule has, and one with an access that was
 //! crowded out: of many unordered reads of a word, a few from each distance are kept. It does not check proxy fences.
 
 mod classes;
+mod excuses;
 mod judge;
 mod knowledge;
+mod lanes;
 mod order;
+mod rows;
 mod shadow;
 mod wording;
 
 use classes::Class;
+use excuses::Excuses;
 use judge::{Judge, Numbering, Race};
 use knowledge::Actor;
+use lanes::{Checked, enter_lanes};
 use order::{Order, Work};
+use rows::Rows;
 use shadow::{Overflow, Record, Shadow};
 
 use super::finding::Findings;
 use super::site::{Role, Scope, Site, Sites};
-use super::touch::{Area, Regions, Touch};
+use super::touch::{Area, Extent, Regions, Touch};
 use super::watch::{Checker, Moment, Start, Wants, renew};
 use crate::machine::memory::{AccessKind, RegionId};
 use crate::machine::{Asynchrony, Event, Lanes, Launch, Mask, Pc, Queue, first_lane, lanes_of, lanes_where};
@@ -40,7 +47,15 @@ struct Deferred {
     zones: Zones,
     size: usize,
     lanes: Mask,
-    offsets: Lanes<u32>,
+    lows: Lanes<u32>,
+}
+
+/// One lane's access to a stretch of memory.
+struct Held {
+    kind: AccessKind,
+    area: Area,
+    base: u64,
+    bytes: std::ops::Range<usize>,
 }
 
 #[derive(Default)]
@@ -63,8 +78,9 @@ pub struct Races<'r> {
     numbering: Numbering,
     classes: Vec<Class>,
     order: Order,
+    excuses: Excuses,
     /// `None` for a region that is only read.
-    global: Vec<Option<Shadow>>,
+    global: Vec<Option<Rows>>,
     regions: &'r Regions,
     blocks: Vec<Block>,
     zone_shift: u32,
@@ -76,7 +92,7 @@ pub struct Races<'r> {
     list: Vec<Record>,
     races: Vec<Race>,
     /// The accesses of a copy, until it names the mbarrier that ends them.
-    held: Vec<(crate::machine::memory::Access, Area, u64)>,
+    held: Vec<Held>,
 }
 
 impl<'r> Races<'r> {
@@ -92,14 +108,14 @@ impl<'r> Races<'r> {
         if sites.all.len() > Record::MOST_INSTRUCTIONS {
             return Err(format!("it has more than {} instructions", Record::MOST_INSTRUCTIONS));
         }
-        let shadow = |region: &super::touch::Extent| {
+        let shadow = |region: &Extent| {
             let is_written = written.is_none_or(|written| written.contains(&region.id));
-            is_written.then(|| Shadow::new(region.size as usize)).transpose().map_err(|error| error.to_string())
+            is_written.then(|| Rows::new(region.size as usize)).transpose().map_err(|error| error.to_string())
         };
         let global: Vec<_> = regions.0.iter().map(shadow).collect::<Result<_, _>>()?;
         // What is left of eight times the buffers, after themselves, their shadows and what undoes the launch.
         let buffers = regions.0.iter().zip(&global).filter(|(region, _)| region.id != RegionId::Heap);
-        let spare = buffers.map(|(region, shadow)| if shadow.is_some() { region.size / 2 } else { region.size * 6 });
+        let spare = buffers.map(|(region, shadow)| if shadow.is_some() { 0 } else { region.size * 6 });
         let has_releases = sites.all.iter().any(|site| site.releases);
         let is_rich = |site: &Site| matches!(site.role, Role::Asynchronous | Role::Fence | Role::ClusterArrive);
         let narrowest = sites.all.iter().filter_map(|site| site.scope).min().unwrap_or(Scope::Device);
@@ -107,6 +123,7 @@ impl<'r> Races<'r> {
             launch,
             numbering,
             classes: classes::classify(sites),
+            excuses: Excuses::default(),
             order: Order::new(launch, narrowest),
             overflow: Overflow::new(spare.sum::<u64>() as usize + (120 << 20)),
             global,
@@ -143,9 +160,14 @@ impl<'r> Races<'r> {
             let other = if kind == AccessKind::Read { AccessKind::Atomic } else { AccessKind::Read };
             let rivals = block.used[AccessKind::Write as usize] | block.used[other as usize];
             if zones & rivals == 0 && !is_lasting && block.deferred.len() < Self::MOST_DEFERRED {
-                let offsets = touch.addresses.map(|address| address.wrapping_sub(touch.base) as u32);
                 block.deferred_zones |= zones;
-                return block.deferred.push(Deferred { record, zones, size: touch.size, lanes: touch.lanes, offsets });
+                return block.deferred.push(Deferred {
+                    record,
+                    zones,
+                    size: touch.size,
+                    lanes: touch.lanes,
+                    lows: *touch.lows,
+                });
             }
             flushed = zones & block.deferred_zones;
         }
@@ -153,29 +175,9 @@ impl<'r> Races<'r> {
     }
 
     /// Enters an access, after the deferred ones that lie in `flushed`.
+    #[inline(never)]
     fn enter(&mut self, at: &mut Moment, touch: &Touch, record: Record, flushed: Zones) {
         let (step, view) = (at.step, self.order.view(at.seat, at.step.warp.id));
-        let (shadow, expiry, deferred) = match touch.area {
-            Area::Global(region) => (&mut self.global[region], [0; 2], None),
-            Area::Shared(rank) => {
-                let Block { shadow, started, deferred, deferred_zones, .. } =
-                    &mut self.blocks[at.seat.block_of_rank(rank)];
-                let synced = if self.is_clustered { 0 } else { view.block_synced() };
-                (shadow, [synced.max(*started), *started], Some((deferred, deferred_zones)))
-            }
-            Area::Local => return,
-        };
-        let Some(heads) = shadow.as_mut().map(Shadow::heads) else { return };
-        let Self { launch, numbering, classes, overflow, list, races, .. } = self;
-        let (agents, numbering) = (&self.order.agents, *numbering);
-        let mut judge = Judge { launch, numbering, classes, agents, view, expiry, overflow, list, races };
-        if let Some((deferred, zones)) = deferred.filter(|_| flushed != 0) {
-            for old in deferred.extract_if(.., |old| old.zones & flushed != 0) {
-                let offset = |lane: usize| old.offsets[lane] as usize;
-                enter_lanes(&mut judge, heads, old.record, old.lanes, old.size, offset, None);
-            }
-            *zones = deferred.iter().fold(0, |zones, old| zones | old.zones);
-        }
         let contents = match touch.area {
             _ if !record.writes() => Some(&[][..]),
             Area::Global(region) => {
@@ -183,10 +185,43 @@ impl<'r> Races<'r> {
             }
             _ => step.warp.shared.from((touch.base + touch.start as u64 - self.launch.program.layout.shared) as u32),
         };
-        let checked = Checked { at, contents: contents.unwrap_or_default(), start: touch.start };
+        let contents = contents.unwrap_or_default();
+        let (shadow, expiry, deferred) = match touch.area {
+            Area::Global(region) => {
+                let Some(rows) = &mut self.global[region] else { return };
+                let is_ordinary = at.site.scope.is_none() && at.site.role != Role::Asynchronous;
+                if is_ordinary && rows.try_enter(touch, record, contents).is_some() {
+                    return;
+                }
+                for offset in lanes_of(touch.lanes).map(|lane| touch.offset(lane)) {
+                    rows.spread(offset..offset + touch.size, &mut self.overflow);
+                }
+                (Some(&mut rows.words), [0; 2], None)
+            }
+            Area::Shared(rank) => {
+                let Block { shadow, started, deferred, deferred_zones, .. } =
+                    &mut self.blocks[at.seat.block_of_rank(rank)];
+                let synced = if self.is_clustered { 0 } else { view.block_synced() };
+                (shadow.as_mut(), [synced.max(*started), *started], Some((deferred, deferred_zones)))
+            }
+            Area::Local => return,
+        };
+        let Some(heads) = shadow.map(Shadow::heads) else { return };
+        let Self { launch, numbering, classes, overflow, list, races, .. } = self;
+        let (agents, numbering) = (&self.order.agents, *numbering);
+        let mut judge = Judge { launch, numbering, classes, agents, view, expiry, overflow, list, races };
+        if let Some((deferred, zones)) = deferred.filter(|_| flushed != 0) {
+            for old in deferred.extract_if(.., |old| old.zones & flushed != 0) {
+                let offset = |lane: usize| old.lows[lane].wrapping_sub(touch.base as u32) as usize;
+                enter_lanes(&mut judge, heads, old.record, old.lanes, old.size, offset, None);
+            }
+            *zones = deferred.iter().fold(0, |zones, old| zones | old.zones);
+        }
+        let checked = Checked { at, contents, start: touch.start };
         enter_lanes(&mut judge, heads, record, touch.lanes, touch.size, |lane| touch.offset(lane), Some(checked));
         for race in self.races.drain(..) {
-            wording::race(at, &race, touch.base, self.numbering, &self.order.agents, &self.classes);
+            let (owner, classes) = (self.numbering.owner(&self.order.agents, race.earlier), &self.classes);
+            wording::race(at, &race, touch.base, owner, classes, self.excuses.find(at, &race, owner, classes));
         }
     }
 
@@ -238,101 +273,25 @@ impl<'r> Races<'r> {
             _ if touch.kind == AccessKind::Atomic && touch.size == 8 && self.has_held_write() => {
                 let address = touch.addresses[first_lane(touch.lanes)];
                 let agent = self.order.agent(id, Work::Barrier(address));
-                for (access, area, base) in std::mem::take(&mut self.held) {
-                    let start = (access.addresses[first_lane(access.lanes)] - base) as usize;
-                    let (kind, size, lanes, addresses) =
-                        (access.kind, access.size as usize, access.lanes, &access.addresses);
-                    self.access(
-                        at,
-                        &Touch { kind, size, lanes, addresses, area, base, start, end: start + size },
-                        agent,
-                    );
+                for Held { kind, area, base, bytes } in std::mem::take(&mut self.held) {
+                    let (start, end, size, first) = (bytes.start, bytes.end, bytes.len(), base + bytes.start as u64);
+                    let (lanes, addresses, lows) = (touch.lanes, &[first; _], &[first as u32; _]);
+                    self.access(at, &Touch { kind, size, lanes, addresses, lows, area, base, start, end }, agent);
                 }
                 self.order.use_mbarrier(at, address, touch.lanes, None);
             }
-            _ => {
-                let Touch { kind, size, lanes, addresses, area, base, .. } = *touch;
-                self.held.push((
-                    crate::machine::memory::Access { kind, size: size as u32, lanes, addresses: *addresses },
-                    area,
-                    base,
-                ));
-            }
+            _ => self.held.push(Held {
+                kind: touch.kind,
+                area: touch.area,
+                base: touch.base,
+                bytes: touch.start..touch.end,
+            }),
         }
     }
 
     fn has_held_write(&self) -> bool {
-        self.held.iter().any(|(access, ..)| access.kind != AccessKind::Read)
+        self.held.iter().any(|held| held.kind != AccessKind::Read)
     }
-}
-
-/// What it takes to check an access as it is entered.
-struct Checked<'c> {
-    at: &'c Moment<'c>,
-    /// Memory after a write, from `start` on.
-    contents: &'c [u8],
-    start: usize,
-}
-
-#[inline(always)]
-fn enter_lanes(
-    judge: &mut Judge,
-    heads: &mut [Record],
-    record: Record,
-    lanes: Mask,
-    size: usize,
-    offset: impl Fn(usize) -> usize,
-    checked: Option<Checked>,
-) {
-    let is_weak = judge.classes[record.pc() as usize].scope.is_none();
-    let mut previous = [usize::MAX; 2];
-    for lane in lanes_of(lanes) {
-        let (start, record) = (offset(lane), record.in_lane(lane));
-        // Two lanes at one address stand for all that follow them there, unless those store something else.
-        let stored = checked.as_ref().filter(|checked| checked.at.site.role == Role::Store);
-        let is_third = previous == [start; 2];
-        previous = [previous[1], start];
-        if is_third && stored.is_none() {
-            continue;
-        }
-        for (word, head) in (start / 4..).zip(&mut heads[start / 4..(start + size).div_ceil(4)]) {
-            let (low, high) = (start.max(4 * word), (start + size).min(4 * word + 4));
-            let mut record = record.with_bytes((0xf >> (4 - (high - low))) << (low % 4));
-            if let Some(checked) = checked.as_ref().filter(|_| record.writes()) {
-                let is_contested = head.time() == record.time()
-                    && head.bytes() == record.bytes()
-                    && head.thread >> 5 == record.thread >> 5;
-                record.value = word_at(checked.contents, low - checked.start, high - low) << (8 * (low % 4));
-                // Memory holds only the last of the lanes that write one word, so theirs come from their registers.
-                if let Some(Checked { at, .. }) = stored.filter(|_| is_contested) {
-                    [head.value, record.value] =
-                        [head.lane(), lane].map(|lane| stored_word(at, lane, low - start) << (8 * (low % 4)));
-                    if head.is_repeated() && head.agrees_with(record) {
-                        continue;
-                    }
-                }
-            }
-            judge.enter(head, word, record, is_weak, checked.is_some());
-        }
-    }
-}
-
-#[inline(always)]
-fn word_at(contents: &[u8], offset: usize, size: usize) -> u32 {
-    match contents.get(offset..).unwrap_or_default() {
-        &[a, b, c, d, ..] => u32::from_le_bytes([a, b, c, d]),
-        short => short.iter().take(size).rev().fold(0, |word, &byte| word << 8 | u32::from(byte)),
-    }
-}
-
-/// Up to four bytes of what a lane of an `st` stores, from `offset` on.
-fn stored_word(at: &Moment, lane: usize, offset: usize) -> u32 {
-    let (parts, size) = (at.site.parts(1), at.site.ty().size());
-    let byte = |index: usize| {
-        let part = parts.get(index / size).map_or(0, |part| part.value(at.registers(), lane));
-        part.unbounded_shr(8 * (index % size) as u32) as u8
-    };
-    u32::from_le_bytes(std::array::from_fn(|index| byte(offset + index)))
 }
 
 impl Checker for Races<'_> {
@@ -341,13 +300,14 @@ impl Checker for Races<'_> {
         let is_for_warp = site.role == MatrixMove || site.opcode() == "wgmma";
         let after = matches!(
             site.role,
-            MatrixMove | Asynchronous | Fence | ClusterArrive | ClusterWait | WarpBarrier | OtherAccess
+            Collective | MatrixMove | Asynchronous | Fence | ClusterArrive | ClusterWait | WarpBarrier | OtherAccess
         );
         Wants { before: is_for_warp, touches: site.may_reach_memory() && !site.has("local"), after }
     }
 
     fn start(&mut self, start: &Start) {
         self.order.start(start, self.is_plain);
+        self.excuses.start(start);
         renew(&mut self.blocks, &start.blocks, |block| {
             let shadow = block.shadow.take().or_else(|| Shadow::new(self.launch.shared_end() as usize).ok());
             let mut deferred = std::mem::take(&mut block.deferred);
@@ -372,6 +332,9 @@ impl Checker for Races<'_> {
                 if let Some(scope) = at.site.scope.filter(|_| self.has_releases) {
                     self.order.synchronise(at, touch, scope, matches!(area, Area::Shared(_)));
                 }
+                if at.site.scope.is_some() && matches!(area, Area::Global(_)) {
+                    self.excuses.signal(at);
+                }
                 self.access(at, touch, own);
             }
         }
@@ -384,6 +347,7 @@ impl Checker for Races<'_> {
                 self.held.clear();
                 self.order.queue(at, asynchrony);
             }
+            (Role::Collective, _) => self.excuses.converge(at),
             (Role::Fence, _) => self.order.fence(at),
             (Role::ClusterArrive, _) => self.order.arrive_at_cluster(at),
             (Role::ClusterWait, _) => self.order.wait_for_cluster(at),

@@ -77,6 +77,12 @@ impl Record {
     }
 }
 
+/// The bytes of its word that `size` bytes at `offset` take, as [`Record::bytes`] has them.
+#[inline(always)]
+pub fn word_bytes(offset: usize, size: usize) -> u8 {
+    (0xf >> (4 - size)) << (offset % 4)
+}
+
 /// The newest record of each word of one area. Pages that are never touched take no room.
 pub struct Shadow(Storage);
 
@@ -122,19 +128,28 @@ impl Overflow {
     /// The head of a list that has `newest` and then those of `older` that are still in use.
     #[inline]
     pub fn link(&mut self, newest: Record, older: &[Record]) -> Record {
-        let mut next = 0;
-        for &record in older.iter().rev().filter(|record| record.bytes() != 0) {
-            if self.free != 0 {
-                let slot = self.free;
-                self.free = std::mem::replace(&mut self.records[slot as usize], Record { next, ..record }).next;
-                next = slot;
-            } else if self.records.len() < self.limit {
-                self.records.push(Record { next, ..record });
-                next = self.records.len() as u32 - 1;
-            } else {
+        let in_use = older.iter().rev().filter(|record| record.bytes() != 0);
+        in_use.chain([&newest]).fold(Record::zeroed(), |head, &record| self.push(record, head))
+    }
+
+    /// The head of a list that has `newest` and then all of the list at `head`.
+    #[inline]
+    pub fn push(&mut self, newest: Record, head: Record) -> Record {
+        let next = match self.free {
+            _ if head.bytes() == 0 => 0,
+            0 if self.records.len() == self.limit => {
                 self.has_forgotten = true;
+                head.next
             }
-        }
+            0 => {
+                self.records.push(head);
+                self.records.len() as u32 - 1
+            }
+            slot => {
+                self.free = std::mem::replace(&mut self.records[slot as usize], head).next;
+                slot
+            }
+        };
         Record { next, ..newest }
     }
 }

@@ -2,12 +2,11 @@
 
 use super::classes::Class;
 use super::judge::{Numbering, Race};
-use super::order::Work;
 use super::shadow::Record;
 use crate::checks::finding::{Draft, Key, Kind, Side};
 use crate::checks::touch::describe;
 use crate::checks::watch::Moment;
-use crate::machine::{Queue, WarpId, first_lane};
+use crate::machine::{WarpId, first_lane};
 
 fn verb(record: Record, class: Class) -> &'static str {
     match (Numbering::is_agent(record), record.writes()) {
@@ -20,21 +19,13 @@ fn verb(record: Record, class: Class) -> &'static str {
 }
 
 /// A race counts for the site of its write, so that one missing barrier is one finding however many reads it spoils.
-pub fn race(
-    at: &mut Moment,
-    race: &Race,
-    base: u64,
-    numbering: Numbering,
-    agents: &[(WarpId, Work)],
-    classes: &[Class],
-) {
-    let Race { earlier, later, word, is_harmless } = *race;
+pub fn race(at: &mut Moment, race: &Race, base: u64, other: WarpId, classes: &[Class], excuse: Option<&str>) {
+    let Race { earlier, later, word, .. } = *race;
     let mut pcs = [earlier, later].map(|record| (!record.writes(), record.pc()));
     pcs.sort_unstable();
-    let key = Key { kind: Kind::Race, is_note: is_harmless, site: pcs[0].1, other: Some(pcs[1].1) };
+    let key = Key { kind: Kind::Race, is_note: excuse.is_some(), site: pcs[0].1, other: Some(pcs[1].1) };
     at.report(key, |step| {
-        let ([old, new], other) =
-            ([earlier, later].map(|record| classes[record.pc() as usize]), numbering.owner(agents, earlier));
+        let [old, new] = [earlier, later].map(|record| classes[record.pc() as usize]);
         let place = describe(
             &step.warp,
             base + 4 * word as u64 + u64::from((earlier.bytes() & later.bytes()).trailing_zeros()),
@@ -44,14 +35,10 @@ pub fn race(
             _ if other != step.warp.id => "between warps",
             _ => "within a warp",
         };
-        let summary = match numbering.actor(earlier) {
-            _ if is_harmless => format!("threads store one same value to {place}"),
-            super::Actor::Agent(agent) => {
-                let work = if agents[agent as usize].1 == Work::Queue(Queue::Products) {
-                    "`wgmma`"
-                } else {
-                    "asynchronous copy"
-                };
+        let summary = match excuse {
+            Some(excuse) => format!("harmless race {between} on {place}: {excuse}"),
+            _ if Numbering::is_agent(earlier) => {
+                let work = if old.is_product { "`wgmma`" } else { "asynchronous copy" };
                 let (done, does) = (
                     if later.writes() { "overwritten" } else { "read" },
                     if earlier.writes() { "writes" } else { "reads" },

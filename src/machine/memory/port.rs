@@ -427,23 +427,42 @@ impl Port<'_, '_> {
     #[inline(always)]
     fn observe<A: Pointer>(&mut self, at: &Address, bases: &Lanes<A>, lanes: Mask, size: usize, kind: AccessKind) {
         if self.global.is_logging {
-            self.log(at.space, addresses(at, bases), lanes, size, kind);
+            self.log(at.space, &addresses(at, bases), lanes, size, kind);
         }
     }
 
     fn observe_one(&mut self, space: AddressSpace, lane: usize, address: u64, size: usize, kind: AccessKind) {
         if self.global.is_logging {
-            self.log(space, [address; LANES], 1 << lane, size, kind);
+            self.log(space, &[address; LANES], 1 << lane, size, kind);
         }
     }
 
     #[cold]
-    fn log(&mut self, space: AddressSpace, mut addresses: Lanes<u64>, lanes: Mask, size: usize, kind: AccessKind) {
-        if !matches!(space, AddressSpace::Generic | AddressSpace::Global) {
-            addresses = each_lane(|lane| self.launch.generic(self.rank, space, addresses[lane]));
+    fn log(&mut self, space: AddressSpace, addresses: &Lanes<u64>, lanes: Mask, size: usize, kind: AccessKind) {
+        let (log, size, window) = (&mut self.global.log, size as u32, self.launch.program.layout.window(space));
+        match space {
+            AddressSpace::Generic | AddressSpace::Global => push_moved(log, kind, size, lanes, addresses, u64::MAX, 0),
+            AddressSpace::Shared if self.rank != 0 => {
+                let addresses = each_lane(|lane| self.launch.generic(self.rank, space, addresses[lane]));
+                log.push(Access { kind, size, lanes, addresses });
+            }
+            _ => push_moved(log, kind, size, lanes, addresses, u32::MAX.into(), window),
         }
-        self.global.log.push(Access { kind, size: size as u32, lanes, addresses });
     }
+}
+
+/// Logs an access whose generic addresses are `address & mask`, plus `window`. The checks spend much of their time here.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn push_moved(
+    log: &mut Vec<Access>,
+    kind: AccessKind,
+    size: u32,
+    lanes: Mask,
+    addresses: &Lanes<u64>,
+    mask: u64,
+    window: u64,
+) {
+    log.push(Access { kind, size, lanes, addresses: each_lane(|lane| (addresses[lane] & mask) + window) });
 }
 
 impl Launch {
