@@ -146,6 +146,11 @@ fn nans() {
     finds_just_what_is_expected("nans");
 }
 
+#[test]
+fn debug_builds() {
+    finds_just_what_is_expected("debug");
+}
+
 /// The exit status and standard output of `wys COMMAND . OPTIONS` in a trace's directory.
 fn wys(directory: &TempDir, command: &str, options: &[&str]) -> (i32, String) {
     let mut wys = Command::new(env!("CARGO_BIN_EXE_wys"));
@@ -221,7 +226,7 @@ fn what_was_written_carries_over_between_launches() {
     assert_eq!(kinds(&copying_from(4)), [("uninitialised", 1)]);
     assert_eq!(wys(&copying_from(4), "check", &["--launches", "0"]), (0, "1 launch: clean\n".into()));
     let freed = trace_of("memory", "good", &kernels, |launches| {
-        (launches[1]["free"], launches[1]["params"][0]) = (json!(["in"]), json!({"u64": 0x10_0000}));
+        (launches[1]["free"], launches[1]["params"][0]) = (json!(["in"]), json!({"ptr": "in"}));
     });
     assert_eq!(kinds(&freed), [("use-after-free", 1)]);
 }

@@ -5,18 +5,19 @@
 //! A barrier does not wait for threads that have exited. So those are an error only if they went round the barrier and
 //! stored something after it; otherwise they cannot be told from an early `return`, and get a note.
 //!
-//! It misses threads that reach one barrier instruction through different calls, or in different rounds of a loop.
+//! It misses threads that reach one barrier in different rounds of a loop.
 
 use smallvec::SmallVec;
 
-use super::finding::{Draft, Key, Kind, Side};
+use super::finding::{Draft, Key, Kind, Part};
 use super::site::{Role, Site};
+use super::spot::Spot;
 use super::watch::{Checker, Moment, Start, Wants, renew};
 use crate::machine::{Event, LANES, Pc, Position, WarpId, first_lane};
 
 #[derive(Clone, Copy)]
 struct Visit {
-    pc: Pc,
+    spot: Spot,
     position: Position,
     lane: usize,
 }
@@ -25,6 +26,7 @@ struct Visit {
 struct Phase {
     first: Visit,
     threads: Option<u32>,
+    /// The set of warps that have arrived.
     warps: u32,
 }
 
@@ -36,27 +38,25 @@ pub struct Barriers {
 }
 
 impl Visit {
-    fn report(self, at: &mut Moment, is_note: bool, summary: impl FnOnce() -> String, other: impl FnOnce() -> Side) {
-        let Self { pc, position, lane } = self;
-        at.report(Key { is_note, ..Key::error(Kind::Barrier, pc) }, |step| {
-            let own = Side::new(step.warp.launch, pc, position.warp, lane, "arrives here");
+    fn report(self, at: &mut Moment, is_note: bool, summary: impl FnOnce() -> String, other: impl FnOnce() -> Part) {
+        let Self { spot, position, lane } = self;
+        at.report(Key { is_note, ..Key::error(Kind::Barrier, spot) }, |_| {
+            let own = Part::new(spot, position.warp, lane, "arrives here");
             Draft { summary: summary(), position, lane, sides: vec![own, other()] }
         });
     }
 
     fn report_with(self, at: &mut Moment, other: Self, summary: impl FnOnce() -> String) {
-        let launch = at.launch();
-        self.report(at, false, summary, || {
-            Side::new(launch, other.pc, other.position.warp, other.lane, "arrives here")
-        });
+        self.report(at, false, summary, || Part::new(other.spot, other.position.warp, other.lane, "arrives here"));
     }
 
     /// Whether both promise to be at one instruction, and are not even copies of one.
     fn strays_from(self, at: &Moment, other: Self) -> bool {
-        let is_aligned = |pc| at.sites.at(pc).opcode() == "bar" || at.sites.at(pc).has("aligned");
-        let places = |pc| at.sites.program.places(pc);
-        let is_copy = || places(self.pc).next().is_some() && places(self.pc).eq(places(other.pc));
-        self.pc != other.pc && is_aligned(self.pc) && is_aligned(other.pc) && !is_copy()
+        let site = |visit: Self| at.sites.at(at.spots().pc(visit.spot));
+        let is_aligned = |visit| site(visit).opcode() == "bar" || site(visit).has("aligned");
+        let places = |visit: Self| at.spots().stack(visit.spot).into_iter().flat_map(|pc| at.sites.program.places(pc));
+        let is_copy = || places(self).next().is_some() && places(self).eq(places(other));
+        self.spot != other.spot && is_aligned(self) && is_aligned(other) && !is_copy()
     }
 }
 
@@ -68,7 +68,12 @@ impl Barriers {
             own.report_with(at, other, || "the lanes of one warp arrive at different barrier instructions".into());
         }
         let phase = self.phases[at.seat.block][barrier].get_or_insert(Phase { first: own, threads, warps: 0 });
-        phase.warps += 1;
+        if phase.warps & 1 << own.position.warp.warp != 0 {
+            own.report_with(at, phase.first, || {
+                format!("a warp arrives at barrier {barrier} again before it has opened")
+            });
+        }
+        phase.warps |= 1 << own.position.warp.warp;
         let whole = at.launch().warps_per_block() * LANES as u32;
         let [expected, own_count] = [phase.threads, threads].map(|threads| threads.unwrap_or(whole));
         if expected != own_count {
@@ -85,23 +90,22 @@ impl Barriers {
         let (launch, here) = (at.launch(), at.step.warp.id);
         if let Some(expected) = threads.filter(|&threads| threads > launch.warps_per_block() * LANES as u32) {
             let summary = format!("barrier {barrier} expects {expected} threads, more than the block has");
-            let side = Side::new(launch, first.pc, first.position.warp, first.lane, "arrives here");
+            let side = Part::new(first.spot, first.position.warp, first.lane, "arrives here");
             let draft = Draft { summary, position: first.position, lane: first.lane, sides: vec![side] };
-            return at.report(Key::error(Kind::Barrier, first.pc), |_| draft);
+            return at.report(Key::error(Kind::Barrier, first.spot), |_| draft);
         }
-        if threads.is_some_and(|threads| threads <= warps * LANES as u32) {
+        if threads.is_some_and(|threads| threads <= warps.count_ones() * LANES as u32) {
             return;
         }
         for warp in 0..launch.warps_per_block() {
-            let (id, presence) =
-                (WarpId { warp, ..here }, &at.warps[at.seat.warp - here.warp as usize + warp as usize]);
-            let absent = launch.threads_of(warp) & !presence.live;
-            if let Some((lane, store)) = presence.bypasser(at.sites, first.pc, absent) {
-                let other = || Side::new(launch, store, id, lane, "went round the barrier to here");
+            let (id, seat) = (WarpId { warp, ..here }, at.seat.warp - here.warp as usize + warp as usize);
+            let absent = launch.threads_of(warp) & !at.warps[seat].live;
+            if let Some((lane, store)) = at.bypasser(seat, first.spot, absent) {
+                let other = || Part::new(store, id, lane, "went round the barrier to here");
                 return first.report(at, false, || "only part of the block reaches this barrier".into(), other);
             }
             if absent != 0 {
-                let other = || Side::new(launch, first.pc, id, first_lane(absent), "has exited");
+                let other = || Part::new(first.spot, id, first_lane(absent), "has exited");
                 first.report(at, true, || "some threads exit without reaching this barrier".into(), other);
             }
         }
@@ -119,7 +123,7 @@ impl Checker for Barriers {
     }
 
     fn before(&mut self, at: &mut Moment) {
-        let visit = Visit { pc: at.step.pc, position: at.step.position(), lane: first_lane(at.step.active) };
+        let visit = Visit { spot: at.step.spot, position: at.step.position(), lane: first_lane(at.step.active) };
         self.gathering[at.seat.warp].push(visit);
     }
 

@@ -11,7 +11,7 @@
 use super::finding::{Draft, Findings, Key, Kind};
 use super::site::{Role, Site, Sites, Source};
 use super::touch::{Area, Touch, describe};
-use super::watch::{Checker, Moment, Wants};
+use super::watch::{Checker, Here, Moment, Wants};
 use crate::machine::memory::{RegionId, short_name};
 use crate::machine::{Function, Holder, Launch, Memory, Pc, Position, lanes_of};
 use crate::ptx::{Operand, Space};
@@ -237,12 +237,12 @@ impl Bounds {
 
     #[cold]
     fn report(&mut self, at: &mut Moment, touch: &Touch, index: usize, origin: i64) {
-        let (object, key, step) = (&mut self.objects[index], Key::error(Kind::OutOfBounds, at.step.pc), at.step);
+        let (object, key, step) = (&mut self.objects[index], Key::error(Kind::OutOfBounds, at.step.spot), at.step);
         let offset = |lane| origin + touch.offset(lane) as i64;
         let is_inside = |&lane: &usize| offset(lane) >= 0 && offset(lane) + touch.size as i64 <= object.size;
         let Some(lane) = lanes_of(touch.lanes).find(|lane| !is_inside(lane)) else { return };
         let is_believed = object.is_believed || lanes_of(touch.lanes).any(|lane| is_inside(&lane));
-        let draft = |step: &crate::machine::Step| {
+        let draft = |step: Here| {
             let (Object { name, size, .. }, offset) = (&*object, offset(lane));
             let distance = match offset - size {
                 _ if offset < 0 => format!("{} bytes before the start of {name}", -offset),

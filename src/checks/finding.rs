@@ -5,7 +5,8 @@ use std::str::FromStr;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use crate::machine::{Launch, Pc, Position, SourceLine, WarpId};
+use super::spot::{Spot, Spots};
+use crate::machine::{Launch, Position, SourceLine, WarpId};
 use crate::trace::Dim3;
 
 macro_rules! kinds {
@@ -55,20 +56,24 @@ pub struct Side {
     pub thread: Dim3,
     pub ptx_line: u32,
     pub ptx: String,
-    /// The source line, then each call that it was inlined at.
+    /// The source line, then each call that led to it, inlined or not.
     pub places: Vec<SourceLine>,
 }
 
 impl Side {
-    pub(super) fn new(launch: &Launch, pc: Pc, warp: WarpId, lane: usize, action: impl Into<String>) -> Self {
-        let ((block, thread), program) = (launch.coordinates(warp, lane), &launch.program);
-        let (ptx_line, ptx, places) = (program.instruction(pc).line, program.text(pc), program.source_lines(pc));
-        Self { action: action.into(), block, thread, ptx_line, ptx, places }
+    fn new(launch: &Launch, spots: &Spots, Part { spot, warp, lane, action }: Part) -> Self {
+        let ((block, thread), program, pc) = (launch.coordinates(warp, lane), &launch.program, spots.pc(spot));
+        let (ptx_line, ptx, places) = (program.instruction(pc).line, program.text(pc), places(launch, spots, spot));
+        Self { action, block, thread, ptx_line, ptx, places }
     }
 
     fn is_at_same_place(&self, other: &Self) -> bool {
         self.places == other.places && (!self.places.is_empty() || self.ptx_line == other.ptx_line)
     }
+}
+
+fn places(launch: &Launch, spots: &Spots, spot: Spot) -> Vec<SourceLine> {
+    spots.stack(spot).into_iter().flat_map(|pc| launch.program.source_lines(pc)).collect()
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -157,16 +162,16 @@ pub(super) struct Key {
     pub kind: Kind,
     pub is_note: bool,
     /// Findings whose sites are on one source line become one.
-    pub site: Pc,
-    pub other: Option<Pc>,
+    pub site: Spot,
+    pub other: Option<Spot>,
 }
 
 impl Key {
-    pub fn error(kind: Kind, site: Pc) -> Self {
+    pub fn error(kind: Kind, site: Spot) -> Self {
         Self { kind, is_note: false, site, other: None }
     }
 
-    pub fn note(kind: Kind, site: Pc) -> Self {
+    pub fn note(kind: Kind, site: Spot) -> Self {
         Self { is_note: true, ..Self::error(kind, site) }
     }
 }
@@ -176,7 +181,21 @@ pub(super) struct Draft {
     pub summary: String,
     pub position: Position,
     pub lane: usize,
-    pub sides: Vec<Side>,
+    pub sides: Vec<Part>,
+}
+
+/// A [`Side`] as a checker knows it.
+pub(super) struct Part {
+    pub spot: Spot,
+    warp: WarpId,
+    lane: usize,
+    pub action: String,
+}
+
+impl Part {
+    pub fn new(spot: Spot, warp: WarpId, lane: usize, action: impl Into<String>) -> Self {
+        Self { spot, warp, lane, action: action.into() }
+    }
 }
 
 /// A kind, whether it is a note, and a site: its source lines, or else its PTX line.
@@ -185,6 +204,8 @@ type Identity = (Kind, bool, Vec<SourceLine>);
 #[derive(Default)]
 pub(super) struct Findings {
     pub report: Report,
+    /// Those of the current launch.
+    pub spots: Spots,
     suppressions: Vec<Suppression>,
     /// The index of each finding or note; `None` if it is suppressed.
     in_launch: FxHashMap<Key, Option<usize>>,
@@ -201,7 +222,8 @@ impl Findings {
         Self { suppressions, ..Self::default() }
     }
 
-    pub fn start_launch(&mut self) {
+    pub fn start_launch(&mut self, launch: &Launch) {
+        self.spots = Spots::new(launch.program.instructions.len());
         self.in_launch.clear();
         self.report.launches += 1;
     }
@@ -237,9 +259,10 @@ impl Findings {
 
     fn file(&mut self, launch: &Launch, key: Key, draft: Draft) -> Option<usize> {
         let (program, Draft { summary, position, lane, sides }) = (&launch.program, draft);
-        let (module, mut lines) = (program.module.name(), program.source_lines(key.site));
+        let sides: Vec<_> = sides.into_iter().map(|part| Side::new(launch, &self.spots, part)).collect();
+        let (module, mut lines) = (program.module.name(), places(launch, &self.spots, key.site));
         if lines.is_empty() {
-            lines.push(SourceLine { file: module.into(), line: program.instruction(key.site).line });
+            lines.push(SourceLine { file: module.into(), line: program.instruction(self.spots.pc(key.site)).line });
         }
         let identity = (key.kind, key.is_note, lines);
         if self.suppressions.iter().any(|rule| sides.iter().any(|side| rule.covers(key.kind, module, side))) {

@@ -9,8 +9,9 @@
 
 use std::rc::Rc;
 
-use super::finding::{Draft, Key, Kind, Side};
+use super::finding::{Draft, Key, Kind, Part};
 use super::site::{Role, Site, Sites, Source};
+use super::spot::Spot;
 use super::taint::{Origin, Taint, Tracker, Use};
 use super::touch::{Area, Touch};
 use super::watch::{Checker, Moment, Start, Wants, renew};
@@ -23,7 +24,7 @@ struct Arrivals {
     masks: Lanes<Mask>,
     /// The lanes that shuffles read.
     sources: Lanes<u8>,
-    pcs: Lanes<Pc>,
+    spots: Lanes<Spot>,
     counts: Lanes<u64>,
 }
 
@@ -57,12 +58,12 @@ impl Masks {
         }
         let (own, is_shuffle) = (&mut self.warps[at.seat.warp], at.site.opcode() == "shfl");
         for lane in lanes_of(step.active) {
-            (own.masks[lane], own.pcs[lane], own.counts[lane]) = (masks[lane], step.pc, step.count);
+            (own.masks[lane], own.spots[lane], own.counts[lane]) = (masks[lane], step.spot, step.count);
             own.sources[lane] = if is_shuffle { at.site.shuffled_lane(registers, lane) } else { lane } as u8;
         }
         if let Some(lane) = lanes_of(step.active).find(|&lane| masks[lane] & 1 << lane == 0) {
             let summary = || format!("lane {lane} is not in its own mask, {:#010x}", masks[lane]);
-            at.report(Key::error(Kind::WarpMask, step.pc), |step| Draft::at(step, lane, summary(), "takes part"));
+            at.report(Key::error(Kind::WarpMask, step.spot), |step| Draft::at(step, lane, summary(), "takes part"));
         }
     }
 
@@ -75,24 +76,24 @@ impl Masks {
             let alike = lanes_where(|other| own.masks[other] == mask);
             left &= !alike;
             let absent = mask & launch.threads_of(step.warp.id.warp) & !step.partners;
-            let (other, pc, action) = match lanes_of(mask & step.partners & !alike).next() {
-                Some(other) => (other, own.pcs[other], format!("gives the mask {:#010x}", own.masks[other])),
-                None => match at.warps[at.seat.warp].bypasser(at.sites, step.pc, absent) {
+            let (other, spot, action) = match lanes_of(mask & step.partners & !alike).next() {
+                Some(other) => (other, own.spots[other], format!("gives the mask {:#010x}", own.masks[other])),
+                None => match at.bypasser(at.seat.warp, step.spot, absent) {
                     Some((other, store)) => (other, store, "went round it to here".into()),
                     None => continue,
                 },
             };
-            at.report(Key { is_note: absent & 1 << other != 0, ..Key::error(Kind::WarpMask, step.pc) }, |step| {
+            at.report(Key { is_note: absent & 1 << other != 0, ..Key::error(Kind::WarpMask, step.spot) }, |step| {
                 let summary = format!("the mask {mask:#010x} names lane {other}, which does not come with that mask");
                 let draft = Draft::at(step, lane, summary, format!("gives the mask {mask:#010x}"));
-                Draft { position: position(lane), ..draft.and(Side::new(launch, pc, step.warp.id, other, action)) }
+                Draft { position: position(lane), ..draft.and(Part::new(spot, step.warp.id, other, action)) }
             });
         }
         let is_missing = |lane: usize| own.masks[lane] & step.partners & 1 << own.sources[lane] == 0;
         let undefined = lanes_where(is_missing) & step.active;
         if undefined != 0 && at.site.opcode() == "shfl" {
             let details = own.sources.map(u64::from);
-            let origin = Rc::new(Origin { pc: step.pc, position: position(first_lane(undefined)), details });
+            let origin = Rc::new(Origin { spot: step.spot, position: position(first_lane(undefined)), details });
             for lane in lanes_of(undefined) {
                 self.tracker.set(at, at.site.operand(0), lane, Some(Taint::new(&origin, lane, u32::MAX.into())));
             }
@@ -102,7 +103,7 @@ impl Masks {
 
 fn report(at: &mut Moment, taint: &Taint, lane: usize, how: Use) {
     if how != Use::Opaque {
-        at.report(Key::error(Kind::WarpMask, taint.origin.pc), |step| {
+        at.report(Key::error(Kind::WarpMask, taint.origin.spot), |step| {
             let source = taint.detail();
             let summary = format!("a shuffle reads lane {source}, which takes no part in it, and the value is used");
             taint.draft(step, summary, "gets an undefined value", lane, how)

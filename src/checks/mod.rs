@@ -16,6 +16,7 @@ mod profile;
 mod propagate;
 mod race;
 mod site;
+mod spot;
 mod taint;
 mod touch;
 mod uninitialised;
@@ -34,12 +35,15 @@ use touch::Regions;
 use watch::{Checker, Watch};
 
 use crate::machine::memory::RegionId;
-use crate::machine::{self, Cause, Launch, Loader, Machine, Memory, Options, SLICE, Status};
+use crate::machine::{Cause, Launch, Loader, Machine, Memory, Options, SLICE, Status};
 use crate::replay::{Backend, Error, memory_before};
 use crate::trace::{Trace, TraceError};
 
 /// A launch is given up after this many bad accesses, since the zeros that they read may keep it in a loop.
 const MOST_BAD_ACCESSES: u32 = 100_000;
+
+/// In instructions. A launch that may never end should get to the checks, so that an interrupt has something to show.
+const LONGEST_REHEARSAL: u64 = 1 << 28;
 
 #[derive(Clone, Debug, Default)]
 pub struct CheckOptions {
@@ -92,12 +96,15 @@ fn rehearse(launch: &Arc<Launch>, memory: &mut Memory, interrupt: &AtomicBool) -
     let heap = memory.heap().clone();
     memory.forget_writes();
     memory.keep_history(true);
-    let is_finished = machine::run_to_end(launch, memory, 1, interrupt).status == Status::Finished;
+    let (mut machine, mut status) = (Machine::new(launch.clone()), Status::Stopped);
+    while status == Status::Stopped && machine.clock() < LONGEST_REHEARSAL && !interrupt.load(Relaxed) {
+        status = machine.run(memory, &mut (), machine.clock() + SLICE);
+    }
     let written = memory.regions().filter(|region| region.was_written()).map(|region| region.id).collect();
     let undo = memory.take_undo();
     memory.undo(&undo)?;
     *memory.heap() = heap;
-    Ok(is_finished.then_some(written))
+    Ok((status == Status::Finished).then_some(written))
 }
 
 /// Runs a launch under all checkers. Returns whether it finished.
@@ -110,7 +117,7 @@ fn watch(
     findings: &mut Findings,
     interrupt: &AtomicBool,
 ) -> Result<bool, Error> {
-    findings.start_launch();
+    findings.start_launch(launch);
     let (sites, regions) = (Sites::new(&launch.program).map_err(TraceError::from)?, Regions::new(memory));
     let mut checkers: Vec<Box<dyn Checker>> = vec![
         Box::new(bounds::Bounds::new(launch, &sites, memory)),

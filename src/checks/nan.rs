@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use super::finding::{Draft, Findings, Key, Kind};
 use super::site::{Role, Site, Sites, Source};
+use super::spot::Spot;
 use super::taint::{Origin, Taint, Tracker, Use};
 use super::touch::{Area, Touch};
 use super::watch::{Checker, Moment, Start, Wants};
@@ -76,7 +77,7 @@ pub struct Nans {
     /// For each instruction: whether it does.
     overwrites: Vec<bool>,
     /// The first value that each instruction made.
-    made: Vec<(Pc, Draft)>,
+    made: Vec<(Spot, Draft)>,
 }
 
 impl Nans {
@@ -95,9 +96,9 @@ fn summary(site: &Site, is_nan: bool, from_infinity: bool) -> String {
 }
 
 fn report(at: &mut Moment, taint: &Taint, lane: usize, how: Use) {
-    let site = at.sites.at(taint.origin.pc);
+    let site = at.sites.at(at.spots().pc(taint.origin.spot));
     if how != Use::Branch {
-        at.report(Key::error(Kind::Nan, taint.origin.pc), |step| {
+        at.report(Key::error(Kind::Nan, taint.origin.spot), |step| {
             taint.draft(step, summary(site, taint.detail() & 1 != 0, taint.detail() & 2 != 0), "makes it", lane, how)
         });
     }
@@ -151,21 +152,21 @@ impl Checker for Nans {
         }
         let details =
             std::array::from_fn(|lane| u64::from(result.nan >> lane & 1 | (given.not_finite >> lane & 1) << 1));
-        let origin = Rc::new(Origin { pc: step.pc, position: step.position(), details });
+        let origin = Rc::new(Origin { spot: step.spot, position: step.position(), details });
         for lane in lanes_of(made) {
             self.tracker.set(at, site.operand(0), lane, Some(Taint::new(&origin, lane, u128::MAX)));
         }
-        if self.made.iter().all(|&(pc, _)| pc != step.pc) {
+        if self.made.iter().all(|&(spot, _)| spot != step.spot) {
             let lane = first_lane(made);
             let summary = summary(site, details[lane] & 1 != 0, details[lane] & 2 != 0) + ", which is then dropped";
-            self.made.push((step.pc, Draft::at(step, lane, summary, "makes it")));
+            self.made.push((step.spot, Draft::at(step, lane, summary, "makes it")));
         }
     }
 
     fn finish(&mut self, launch: &Launch, findings: &mut Findings) {
-        for (pc, draft) in self.made.drain(..) {
-            if !findings.has(Key::error(Kind::Nan, pc)) {
-                findings.add(launch, Key::note(Kind::Nan, pc), draft.position, || draft);
+        for (spot, draft) in self.made.drain(..) {
+            if !findings.has(Key::error(Kind::Nan, spot)) {
+                findings.add(launch, Key::note(Kind::Nan, spot), draft.position, || draft);
             }
         }
     }

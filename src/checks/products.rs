@@ -10,15 +10,16 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use super::finding::{Draft, Key, Kind, Side};
+use super::finding::{Draft, Key, Kind, Part};
 use super::site::Site;
+use super::spot::Spot;
 use super::watch::{Checker, Moment, Start, Wants, renew};
 use crate::machine::{Asynchrony, Pc, Queue, RegisterId, first_lane};
 
 #[derive(Default)]
 struct InFlight {
     /// The product that each register waits for, and when it was issued.
-    registers: FxHashMap<RegisterId, (Pc, u64)>,
+    registers: FxHashMap<RegisterId, (Spot, u64)>,
     /// When each group that has not been waited for was closed.
     groups: VecDeque<u64>,
 }
@@ -46,7 +47,7 @@ impl Checker for Products {
         match info.asynchrony {
             _ if step.active == 0 => {}
             Some(Asynchrony::Issue(Queue::Products)) => {
-                own.registers.extend(info.writes.iter().map(|&id| (id, (step.pc, step.clock))))
+                own.registers.extend(info.writes.iter().map(|&id| (id, (step.spot, step.clock))))
             }
             Some(Asynchrony::Commit(Queue::Products)) => own.groups.push_back(step.clock),
             Some(Asynchrony::Wait { queue: Queue::Products, pending, .. }) => {
@@ -66,7 +67,7 @@ impl Checker for Products {
                         let (launch, lane) = (step.warp.launch, first_lane(step.active));
                         let name = &launch.program.register(id).name;
                         let summary = format!("`{name}` is read before the `wgmma` that computes it was waited for");
-                        let issue = Side::new(launch, product, step.warp.id, lane, "starts the product");
+                        let issue = Part::new(product, step.warp.id, lane, "starts the product");
                         Draft::at(step, lane, summary, "reads the sum").and(issue)
                     }),
                     None => {}

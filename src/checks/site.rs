@@ -90,6 +90,7 @@ impl<'p> Site<'p> {
             "atom" | "red" => Role::Atomic,
             "ldmatrix" | "stmatrix" | "wmma" if !has("mma") => Role::MatrixMove,
             "tensormap" => Role::OtherAccess,
+            "call" if syntax.operands.iter().any(|operand| operand.name() == Some("vprintf")) => Role::OtherAccess,
             "fence" | "membar" if !has("proxy") => Role::Fence,
             "bar" | "barrier" if has("warp") => Role::WarpBarrier,
             "barrier" if has("cluster") && has("wait") => Role::ClusterWait,

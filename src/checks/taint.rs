@@ -2,25 +2,27 @@
 //!
 //! A checker marks bits of a register with their origin. From then on the warp is followed instruction by instruction,
 //! until none of its registers is marked. Marks pass through arithmetic as [`super::propagate`] says, through shuffles
-//! and the arguments of calls, and through shared and local memory. They end at matrix instructions and bulk copies.
+//! and the arguments of calls, and through shared and local memory. They end at bulk copies, and at matrix
+//! instructions other than `ldmatrix` and dense `mma`.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::finding::{Draft, Side};
+use super::finding::{Draft, Part};
 use super::propagate::{self, low_bits};
 use super::site::{Role, Site, Sites, Source};
+use super::spot::Spot;
 use super::touch::{Area, Touch};
-use super::watch::{Moment, Start, renew};
+use super::watch::{Here, Moment, Start, renew};
 use crate::machine::memory::AccessKind;
-use crate::machine::{LANES, Lanes, Mask, Pc, Position, RegisterId, Step, first_lane, lanes_of};
+use crate::machine::{LANES, Lanes, Mask, Pc, Position, RegisterId, first_lane, lanes_of};
 use crate::ptx::Operand;
 
 /// The instruction that made suspect values, and for each lane something that the checker wants to say about it.
 pub struct Origin {
-    pub pc: Pc,
+    pub spot: Spot,
     pub position: Position,
     pub details: Lanes<u64>,
 }
@@ -41,6 +43,7 @@ pub enum Use {
     Address,
     /// In global memory.
     Store,
+    Print,
     /// By an instruction through which it cannot be followed.
     Opaque,
 }
@@ -71,18 +74,17 @@ impl Taint {
     }
 
     /// A finding at the origin, with its use by a lane at `step` as the second side.
-    pub fn draft(&self, step: &Step, summary: String, action: &str, user: usize, how: Use) -> Draft {
-        let (launch, Origin { pc, position, .. }, lane) = (step.warp.launch, &*self.origin, usize::from(self.lane));
+    pub fn draft(&self, step: Here, summary: String, action: &str, user: usize, how: Use) -> Draft {
+        let (Origin { spot, position, .. }, lane) = (&*self.origin, usize::from(self.lane));
         let usage = match how {
             Use::Branch => "acts on a condition that depends on it",
             Use::Address => "uses an address that depends on it",
             Use::Store => "writes a value that depends on it to global memory",
+            Use::Print => "prints a value that depends on it",
             Use::Opaque => "passes it on",
         };
-        let sides = vec![
-            Side::new(launch, *pc, position.warp, lane, action),
-            Side::new(launch, step.pc, step.warp.id, user, usage),
-        ];
+        let sides =
+            vec![Part::new(*spot, position.warp, lane, action), Part::new(step.spot, step.warp.id, user, usage)];
         Draft { summary, position: *position, lane, sides }
     }
 }
@@ -192,7 +194,10 @@ impl Tracker {
         let is_matrix = site.role == Role::MatrixMove || site.opcode().ends_with("mma") || site.opcode() == "movmatrix";
         match (site.role, self.passed.get(&step.pc)) {
             _ if site.opcode() == "brx" => report(&info.reads, step.active, Use::Branch),
-            _ if is_matrix => report(&info.reads, step.active, Use::Opaque),
+            _ if is_matrix => {
+                report(&info.reads, step.active, Use::Opaque);
+                propagate::product(site, marked, &mut results);
+            }
             (_, Some(passed)) => {
                 let (is_load, own) = (site.opcode() == "ld", site.parts(usize::from(site.opcode() == "st")));
                 for (own, &passed) in own.iter().map(|own| own.register()).zip(passed) {
@@ -203,7 +208,7 @@ impl Tracker {
                 }
             }
             (Role::Other | Role::Collective | Role::BlockBarrier, _) if is_arithmetic => {
-                propagate::results(site, step, marked, &mut results)
+                propagate::results(site, &step, marked, &mut results)
             }
             _ => {}
         }
@@ -252,6 +257,8 @@ impl Tracker {
             let mut new = placed.fold(None, Taint::join);
             match (site.role, &old) {
                 (Role::Load | Role::Atomic, Some(old)) => self.load(at, lane, old),
+                (_, Some(old)) if site.opcode() == "ldmatrix" => self.load(at, lane, old),
+                (_, Some(old)) if site.opcode() == "call" => sink(at, old, lane, Use::Print),
                 (_, Some(old)) => sink(at, old, lane, Use::Opaque),
                 _ => {}
             }
@@ -269,6 +276,15 @@ impl Tracker {
     /// Marks the results of a load or an atomic operation, given the marks on all the bytes that a lane reads.
     pub fn load(&mut self, at: &mut Moment, lane: usize, taint: &Taint) {
         let (site, element) = (at.site, 8 * at.site.ty().size() as u32);
+        if site.opcode() == "ldmatrix" {
+            // The lane gave the address of one row of eight elements, which go to other lanes.
+            let (part, row) = (site.parts(0).get(lane / 8).copied().unwrap_or(Source::Other), lane % 8);
+            for column in (0..8).filter(|column| (taint.bits >> (16 * column)) as u16 != 0) {
+                let (major, minor) = if site.has("trans") { (column, row) } else { (row, column) };
+                self.set(at, part, 4 * major + minor / 2, taint.with_bits(0xffff << (16 * (minor % 2))));
+            }
+            return;
+        }
         for (index, &part) in (0..).zip(site.parts(0)).filter(|_| site.opcode() != "red") {
             if let own @ Some(_) = taint.with_bits(taint.bits >> (index * element % 128) & low_bits(element)) {
                 self.set(at, part, lane, own);

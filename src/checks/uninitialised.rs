@@ -3,10 +3,13 @@
 //! A bit for each byte says whether it has been written: for global memory by the host or by any launch so far, for
 //! shared memory since its block started, and for local memory since its function was called. Reading such a byte is no
 //! fault in itself. The value is followed by a [`Tracker`], and the read is reported once the value decides a branch or
-//! an address, or is written to global memory. A copy to global memory of less than a whole word, or of something that
+//! an address, or is printed or written to global memory.
+//!
+//! A copy to global memory of less than a whole word, or of something that
 //! is partly good, is taken for padding: those bytes just stay uninitialised there.
 //!
-//! It misses values that go through matrix instructions or bulk copies, memory from `alloca`, and unset registers.
+//! It misses values that go through `wmma`, `wgmma`, `stmatrix` or bulk copies, memory from `alloca`, and unset
+//! registers.
 
 use std::rc::Rc;
 
@@ -16,9 +19,9 @@ use super::propagate::low_bits;
 use super::site::{Role, Site, Sites};
 use super::taint::{Origin, Taint, Tracker, Use};
 use super::touch::{Area, Regions, Touch, describe};
-use super::watch::{Checker, Moment, Start, Wants, renew};
+use super::watch::{Checker, Here, Moment, Start, Wants, renew};
 use crate::machine::memory::AccessKind;
-use crate::machine::{Asynchrony, BarrierUse, Launch, Mask, Pc, Queue, Step, first_lane, lanes_of};
+use crate::machine::{Asynchrony, BarrierUse, Launch, Mask, Pc, Queue, first_lane, lanes_of};
 use crate::ptx::Space;
 
 /// Longer stretches than this are looked at lane by lane.
@@ -134,7 +137,7 @@ impl<'u> Uninitialised<'u> {
 
     /// The marks on what each of these lanes reads.
     fn read(&mut self, at: &Moment, touch: &Touch, lanes: Mask) -> Vec<(usize, Taint)> {
-        let origin = Rc::new(Origin { pc: at.step.pc, position: at.step.position(), details: *touch.addresses });
+        let origin = Rc::new(Origin { spot: at.step.spot, position: at.step.position(), details: *touch.addresses });
         let mut is_undefined = |lane: usize, byte: usize| match self.bytes(at, touch.area) {
             Some(bytes) => !bytes.are_defined(byte, byte + 1),
             None => self.local[at.seat.warp].get(byte).is_some_and(|lanes| lanes & 1 << lane != 0),
@@ -156,12 +159,12 @@ impl<'u> Uninitialised<'u> {
             match site.info.asynchrony {
                 Some(Asynchrony::Issue(Queue::Copies)) => self.copied.extend(read),
                 Some(Asynchrony::Barrier(BarrierUse::Initialise)) => {}
-                Some(Asynchrony::Barrier(_)) => at.report(Key::error(Kind::Uninitialised, at.step.pc), |step| {
+                Some(Asynchrony::Barrier(_)) => at.report(Key::error(Kind::Uninitialised, at.step.spot), |step| {
                     let lane = first_lane(undefined);
                     let place = describe(&step.warp, touch.addresses[lane]);
                     Draft::at(step, lane, format!("the mbarrier at {place} was never initialised"), "uses it")
                 }),
-                _ if matches!(site.role, Role::Load | Role::Atomic) => {
+                _ if matches!(site.role, Role::Load | Role::Atomic) || site.opcode() == "ldmatrix" => {
                     for (lane, taint) in read {
                         self.tracker.load(at, lane, &taint);
                         // `and` is how some code clears the bits that it will use.
@@ -199,20 +202,20 @@ impl<'u> Uninitialised<'u> {
         bytes.for_each(|byte| self.global[region].undefine(offset + byte));
         if is_whole && self.small_copies.len() < Self::MOST_SMALL_COPIES {
             let (key, draft) =
-                (Key::error(Kind::Uninitialised, taint.origin.pc), draft(at.step, taint, lane, Use::Store));
+                (Key::error(Kind::Uninitialised, taint.origin.spot), draft(at.step, taint, lane, Use::Store));
             self.small_copies.push(SmallCopy { region, word: offset / 4, key, draft });
         }
     }
 }
 
-fn draft(step: &Step, taint: &Taint, lane: usize, how: Use) -> Draft {
+fn draft(step: Here, taint: &Taint, lane: usize, how: Use) -> Draft {
     let summary = format!("read of {}, which is uninitialised", describe(&step.warp, taint.detail()));
     taint.draft(step, summary, "reads it", lane, how)
 }
 
 fn report(at: &mut Moment, taint: &Taint, lane: usize, how: Use) {
     if how != Use::Opaque {
-        at.report(Key::error(Kind::Uninitialised, taint.origin.pc), |step| draft(step, taint, lane, how));
+        at.report(Key::error(Kind::Uninitialised, taint.origin.spot), |step| draft(step, taint, lane, how));
     }
 }
 

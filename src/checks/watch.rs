@@ -2,15 +2,16 @@
 //!
 //! A running cluster has a seat, which is used again when it ends, so that checkers keep their state in small arrays.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Deref};
 
 use rustc_hash::FxHashMap;
 
-use super::finding::{Draft, Findings, Key, Side};
+use super::finding::{Draft, Findings, Key, Part};
 use super::site::{Role, Site, Sites};
+use super::spot::{Spot, Spots};
 use super::touch::{Area, Regions, Touch};
-use crate::machine::memory::{Access, AccessKind};
-use crate::machine::{Event, LANES, Launch, Marks, Mask, Observer, Pc, Registers, Step, WarpId, lanes_of};
+use crate::machine::memory::Access;
+use crate::machine::{Event, Lanes, Launch, Marks, Mask, Observer, Pc, Registers, Step, WarpId, first_lane, lanes_of};
 
 /// Where the state of a warp, its block and its cluster is kept.
 #[derive(Clone, Copy, Default)]
@@ -49,22 +50,31 @@ pub struct Presence {
     /// The lanes that have not exited.
     pub live: Mask,
     /// For each lane, its last store to global or shared memory; 0 for none.
-    last_stores: [Pc; LANES],
+    last_stores: Lanes<Spot>,
+    /// For each depth and lane, the call that it made there.
+    calls: Vec<Lanes<Spot>>,
     /// The checkers that want to hear of every instruction.
     followers: u8,
 }
 
-impl Presence {
-    /// One of these exited lanes that did not leave before `pc` but went round it, and the store that shows so.
-    pub fn bypasser(&self, sites: &Sites, pc: Pc, lanes: Mask) -> Option<(usize, Pc)> {
-        let stores = lanes_of(lanes).map(|lane| (lane, self.last_stores[lane]));
-        stores.into_iter().find(|&(_, store)| store != 0 && sites.is_past(pc, store))
+/// A step, with the calls that led to it.
+#[derive(Clone, Copy)]
+pub struct Here<'a> {
+    step: &'a Step<'a>,
+    pub spot: Spot,
+}
+
+impl<'a> Deref for Here<'a> {
+    type Target = Step<'a>;
+
+    fn deref(&self) -> &Step<'a> {
+        self.step
     }
 }
 
 /// A step, and all that a checker may look at or report to.
 pub struct Moment<'a> {
-    pub step: &'a Step<'a>,
+    pub step: Here<'a>,
     pub site: &'a Site<'a>,
     pub sites: &'a Sites<'a>,
     pub seat: Seat,
@@ -91,19 +101,30 @@ impl<'a> Moment<'a> {
         *self.followed += usize::from(*followers != 0);
     }
 
-    pub fn report(&mut self, key: Key, draft: impl FnOnce(&Step) -> Draft) {
+    pub fn spots(&self) -> &Spots {
+        &self.findings.spots
+    }
+
+    /// One of these exited lanes of a warp that did not leave before `spot` but went round it, and the store that shows so.
+    pub fn bypasser(&self, warp: usize, spot: Spot, lanes: Mask) -> Option<(usize, Spot)> {
+        let is_past = |store| self.spots().fork(spot, store).is_some_and(|(a, b)| self.sites.is_past(a, b));
+        let mut stores = lanes_of(lanes).map(|lane| (lane, self.warps[warp].last_stores[lane]));
+        stores.find(|&(_, store)| store != Spot::default() && is_past(store))
+    }
+
+    pub fn report(&mut self, key: Key, draft: impl FnOnce(Here) -> Draft) {
         self.findings.add(self.launch(), key, self.step.position(), || draft(self.step));
     }
 }
 
 impl Draft {
     /// A finding at this step, to which other sides may be added.
-    pub fn at(step: &Step, lane: usize, summary: String, action: impl Into<String>) -> Self {
-        let sides = vec![Side::new(step.warp.launch, step.pc, step.warp.id, lane, action)];
+    pub fn at(step: Here, lane: usize, summary: String, action: impl Into<String>) -> Self {
+        let sides = vec![Part::new(step.spot, step.warp.id, lane, action)];
         Self { summary, position: step.position(), lane, sides }
     }
 
-    pub fn and(mut self, side: Side) -> Self {
+    pub fn and(mut self, side: Part) -> Self {
         self.sides.push(side);
         self
     }
@@ -134,6 +155,9 @@ pub trait Checker {
     /// The launch has ended, or cannot go on.
     fn finish(&mut self, _launch: &Launch, _findings: &mut Findings) {}
 }
+
+/// In a set of checkers, stands for the watch's own interest in a call.
+const CALL: u8 = 1 << 7;
 
 pub struct Watch<'w> {
     checkers: Vec<Box<dyn Checker + 'w>>,
@@ -167,7 +191,13 @@ impl<'w> Watch<'w> {
                 std::array::from_fn(|call| calls[call] | u8::from([before, touches, after][call]) << index)
             })
         };
-        let calls: Vec<[u8; 3]> = (0..).zip(&sites.all).map(calls_of).collect();
+        let mut calls: Vec<[u8; 3]> = (0..).zip(&sites.all).map(calls_of).collect();
+
+        calls
+            .iter_mut()
+            .zip(&sites.all)
+            .filter(|(_, site)| site.opcode() == "call")
+            .for_each(|(calls, _)| calls[0] |= CALL);
         let marks = Marks::new(sites.program, |pc| calls[pc as usize] != [0; 3]);
         let (clusters, free, last, warps, followed) = Default::default();
         Self { checkers, launch, sites, regions, findings, marks, calls, clusters, free, last, warps, followed }
@@ -217,7 +247,17 @@ impl<'w> Watch<'w> {
     }
 
     #[inline(always)]
-    fn call(&mut self, step: &Step, seat: Seat, set: u8, mut call: impl FnMut(&mut dyn Checker, &mut Moment)) {
+    fn locate<'s>(&mut self, step: &'s Step<'s>) -> (Here<'s>, Seat) {
+        let seat = self.seat(step);
+        let spot = match step.depth.checked_sub(1).and_then(|depth| self.warps[seat.warp].calls.get(depth as usize)) {
+            Some(calls) => self.findings.spots.under(calls[first_lane(step.lanes)], step.pc),
+            None => Spot(step.pc),
+        };
+        (Here { step, spot }, seat)
+    }
+
+    #[inline(always)]
+    fn call(&mut self, step: Here, seat: Seat, set: u8, mut call: impl FnMut(&mut dyn Checker, &mut Moment)) {
         let Self { sites, warps, findings, followed, .. } = self;
         let mut at = Moment { step, site: sites.at(step.pc), sites, seat, warps, findings, followed, checker: 0 };
         for index in lanes_of(set.into()) {
@@ -238,8 +278,13 @@ impl Observer for Watch<'_> {
     fn before(&mut self, step: &Step) -> ControlFlow<()> {
         let set = if step.active == 0 { 0 } else { self.calls[step.pc as usize][0] };
         if set != 0 || self.followed != 0 {
-            let seat = self.seat(step);
-            self.call(step, seat, set | self.warps[seat.warp].followers, |checker, at| checker.before(at));
+            let (step, seat) = self.locate(step);
+            if set & CALL != 0 {
+                let calls = &mut self.warps[seat.warp].calls;
+                calls.resize(calls.len().max(step.depth as usize + 1), Default::default());
+                mark(&mut calls[step.depth as usize], step);
+            }
+            self.call(step, seat, set & !CALL | self.warps[seat.warp].followers, |checker, at| checker.before(at));
         }
         ControlFlow::Continue(())
     }
@@ -250,11 +295,12 @@ impl Observer for Watch<'_> {
         if step.active == 0 || touches | after == 0 {
             return ControlFlow::Continue(());
         }
-        let seat = self.seat(step);
+        let (step, seat) = self.locate(step);
+        let is_store = matches!(self.sites.at(step.pc).role, Role::Store | Role::Atomic);
         for access in accesses.iter().filter(|_| touches != 0) {
             self.regions.split(self.launch, step.stack_top, access, |touch| {
-                if touch.kind != AccessKind::Read && touch.area != Area::Local {
-                    self.note_store(step, seat);
+                if is_store && touch.area != Area::Local {
+                    mark(&mut self.warps[seat.warp].last_stores, step);
                 }
                 self.call(step, seat, touches, |checker, at| checker.touch(at, touch));
             });
@@ -269,7 +315,7 @@ impl Observer for Watch<'_> {
             // The exit of a cluster's last warp opens barriers that nobody waits at.
             return;
         }
-        let seat = self.seat(step);
+        let (step, seat) = self.locate(step);
         if let Event::Exit { live } = event {
             self.warps[seat.warp].live = live;
         }
@@ -286,12 +332,11 @@ impl Observer for Watch<'_> {
     }
 }
 
-impl Watch<'_> {
-    fn note_store(&mut self, step: &Step, seat: Seat) {
-        if matches!(self.sites.at(step.pc).role, Role::Store | Role::Atomic) {
-            for (lane, store) in self.warps[seat.warp].last_stores.iter_mut().enumerate() {
-                *store = if step.active & 1 << lane != 0 { step.pc } else { *store };
-            }
-        }
+/// Gives the step's spot to its active lanes.
+#[inline]
+fn mark(spots: &mut Lanes<Spot>, step: Here) {
+    match step.active {
+        Mask::MAX => spots.fill(step.spot),
+        active => lanes_of(active).for_each(|lane| spots[lane] = step.spot),
     }
 }

@@ -101,6 +101,15 @@ KERNEL(barrier_used_before_it_is_published) {  // block 64
   ARRIVE(&barrier);  //~ race: between warps on shared barrier
 }
 
+KERNEL(barrier_awaited_before_it_is_published) {  // block 64
+  __shared__ long long barrier;
+  if (T == 0) INIT(&barrier, 1);
+  if (BUG) __syncwarp();
+  else __syncthreads();
+  if (T == 0) ARRIVE(&barrier);
+  AWAIT(&barrier, 0);  //~ race: between warps on shared barrier
+}
+
 KERNEL(producer_and_consumers) {  // block 96
   __shared__ alignas(16) int s[64];
   __shared__ long long full, empty;

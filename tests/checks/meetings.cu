@@ -60,6 +60,14 @@ KERNEL(counts_differ) {  // block 96
   else if (T < 64) PTX("bar.sync 1, 64;" ::);
 }
 
+KERNEL(producer_runs_ahead) {  // block 64
+  for (int i = 0; i < in[2]; i++) {
+    if (T < 32) PTX("bar.arrive 1, 64;" ::);  //~ barrier: arrives at barrier 1 again
+    else PTX("bar.sync 1, 64;" ::);
+    if (!BUG) __syncthreads();
+  }
+}
+
 KERNEL(different_barriers) {  // block 64
   PTX("bar.sync %0;" ::"r"(BUG ? T / 32 : 0));  //~ barrier: deadlock: 64 threads wait at a barrier
 }

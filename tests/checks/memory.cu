@@ -1,3 +1,5 @@
+#include <cstdio>
+
 #include "case.h"
 
 KERNEL(into_the_next_buffer) {  // block 32
@@ -142,6 +144,37 @@ KERNEL(through_an_asynchronous_copy) {  // block 32
   __shared__ int s[32];
   PTX("cp.async.ca.shared.global [%0], [%1], 4; cp.async.wait_all;" ::"r"(SHARED(s + T)), "l"((BUG ? fresh : in) + T));  //~ uninitialised: read of fresh
   out[T] = s[T] + 1;
+}
+
+KERNEL(printed) {  // block 1
+  printf("%d\n", (BUG ? fresh : in)[1]);  //~ uninitialised: read of fresh+4
+}
+
+// Row 12 of A and column 6 of B are never written, which spoils only their own sums.
+template <int Rows, int Columns> __device__ __forceinline__ void ragged_product(int* out) {
+  __shared__ alignas(16) short a[16][8], b[8][8];
+  for (int i = T; i < 128; i += 32) {
+    if (i / 8 != 12) a[i / 8][i % 8] = 0;
+    if (i < 64 && i % 8 != 6) b[i / 8][i % 8] = 0;
+  }
+  __syncwarp();
+  float d[4];
+  PTX("{.reg .b32 a0, a1, b0; ldmatrix.sync.aligned.m8n8.x2.shared.b16 {a0, a1}, [%4];"
+      "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {b0}, [%5];"
+      "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {a0, a1}, {b0}, {%6, %6, %6, %6};}"
+      : "=f"(d[0]), "=f"(d[1]), "=f"(d[2]), "=f"(d[3]) : "r"(SHARED(a[T % 16])), "r"(SHARED(b[T % 8])), "f"(0.f));
+  for (int i = 0; i < 4; i++) {
+    int row = T / 4 + i / 2 * 8, column = T % 4 * 2 + i % 2;
+    if (row != Rows && column != Columns) out[row * 8 + column] = d[i];
+  }
+}
+
+KERNEL(ragged_rows) {  // block 32
+  ragged_product<12 + BUG, 6>(out);  //~ uninitialised: shared a+192
+}
+
+KERNEL(ragged_columns) {  // block 32
+  ragged_product<12, 6 + BUG>(out);  //~ uninitialised: shared b
 }
 
 KERNEL(masked_lanes) {  // block 64

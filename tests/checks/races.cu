@@ -212,6 +212,15 @@ KERNEL(one_row_from_all) {  // grid 3 block 64
   out[T % 32] = in[T % 32] + (BUG && B == 2 && T == 5);  //~ race: on out+20
 }
 
+KERNEL(replicated_update) {  // block 64
+  int* element = in + T % 16;
+  PTX("{.reg .pred p; .reg .b32 v; setp.lt.u32 p, %1, 16; ld.b32 v, [%0]; add.s32 v, v, 1;"  //~ race: on in
+#if BUG
+      "st.global.b32 [%2], v;"
+#endif
+      "@p st.global.b32 [%0], v;}" ::"l"(element), "r"(T), "l"(out + T));
+}
+
 KERNEL(named_barriers) {  // block 96
   __shared__ int s[32];
   if (T < 32) {

@@ -4,6 +4,7 @@ use fixedbitset::FixedBitSet;
 
 use crate::checks::site::{Role, Scope, Site, Sites};
 use crate::machine::{Asynchrony, BarrierUse};
+use crate::ptx::Operand;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Class {
@@ -41,14 +42,19 @@ pub fn classify(sites: &Sites) -> Vec<Class> {
     sites.all.iter().map(class).collect()
 }
 
+/// Whether a store is to a variable that a debug build keeps on the stack.
+fn is_in_frame(site: &Site) -> bool {
+    matches!(site.syntax.operands.first(), Some(Operand::Address { base: Some("%SP"), .. }))
+}
+
 /// The registers whose values may reach a comparison, or go where they cannot be followed.
 fn tested_registers(sites: &Sites) -> FixedBitSet {
     let mut tested = FixedBitSet::with_capacity(sites.program.registers.len());
     let mut has_changed = sites.all.iter().any(|site| site.has("volatile"));
-    let has_calls = sites.program.functions.len() > 1;
+
     while std::mem::take(&mut has_changed) {
         for site in sites.all.iter().rev() {
-            let may_be_frame = site.role == Role::Store && has_calls && !site.has("global") && !site.has("shared");
+            let may_be_frame = site.role == Role::Store && is_in_frame(site);
             let tests = matches!(site.opcode(), "setp" | "set" | "brx") || site.role == Role::Parameter || may_be_frame;
             if tests || site.role != Role::Load && site.info.writes.iter().any(|id| tested[id.0 as usize]) {
                 has_changed |= site.info.reads.iter().fold(false, |any, id| !tested.put(id.0 as usize) | any);
@@ -63,6 +69,12 @@ fn guessed_registers(sites: &Sites) -> FixedBitSet {
     let mut guessed = FixedBitSet::with_capacity(sites.program.registers.len());
     let swaps = sites.all.iter().filter(|site| site.has("cas"));
     guessed.extend(swaps.filter_map(|site| Some(site.operand(2).register()?.0 as usize)));
+    // In a debug build the operation is behind a call.
+    let callees = &sites.all[sites.program.functions[0].code.end as usize..];
+    if callees.iter().any(|site| site.has("cas")) {
+        let arguments = sites.all.iter().filter(|site| site.role == Role::Parameter).flat_map(|site| &site.info.reads);
+        guessed.extend(arguments.map(|id| id.0 as usize));
+    }
     let mut has_changed = !guessed.is_clear();
     while std::mem::take(&mut has_changed) {
         for site in sites.all.iter().rev().filter(|site| matches!(site.opcode(), "mov" | "cvt" | "selp")) {

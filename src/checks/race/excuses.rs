@@ -1,12 +1,12 @@
 //! Races by the letter of the memory model that libraries rely on, and that are therefore only notes.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::classes::Class;
 use super::judge::{Numbering, Race};
-use crate::checks::site::Role;
+use crate::checks::site::{Role, Site, Sites};
 use crate::checks::watch::{Moment, Start, renew};
-use crate::machine::{Mask, WarpId};
+use crate::machine::{Mask, Pc, WarpId};
 
 #[derive(Default)]
 pub struct Excuses {
@@ -15,6 +15,8 @@ pub struct Excuses {
     /// When each block last made a strong store to global memory, and when each running one last made a strong load.
     signalled: FxHashMap<u64, u64>,
     polled: Vec<u64>,
+    /// The answers of [`is_replicated_update`].
+    updates: FxHashMap<[Pc; 2], bool>,
 }
 
 impl Excuses {
@@ -37,13 +39,16 @@ impl Excuses {
     }
 
     /// Why a race with an earlier access by `owner` does no harm.
-    pub fn find(&self, at: &Moment, race: &Race, owner: WarpId, classes: &[Class]) -> Option<&'static str> {
+    pub fn find(&mut self, at: &Moment, race: &Race, owner: WarpId, classes: &[Class]) -> Option<&'static str> {
         let (Race { earlier, later, .. }, own) = (*race, at.step.warp.id);
-        let [old, new] = [earlier, later].map(|record| classes[record.pc() as usize]);
+        let [old, new] = [earlier, later].map(|record| classes[record.spot().0 as usize]);
         let (was_read, pair) =
             (!earlier.writes() && !Numbering::is_agent(earlier), 1 << earlier.lane() | 1 << later.lane());
         let have_met = |&(lanes, time): &(Mask, u64)| lanes & pair == pair && time > earlier.time();
         let has_signalled = || self.signalled.get(&owner.block).is_some_and(|&time| time > earlier.time());
+        let pcs =
+            if later.writes() { [earlier, later] } else { [later, earlier] }.map(|record| at.spots().pc(record.spot()));
+        let is_replicated = *self.updates.entry(pcs).or_insert_with(|| is_replicated_update(at.sites, pcs));
         match () {
             _ if race.is_same_value => Some("threads store one same value"),
             _ if old.seeds_swap && new.is_atomic || new.seeds_swap && old.is_atomic => {
@@ -59,7 +64,25 @@ impl Excuses {
             {
                 Some("the blocks pass relaxed flags between the read and the write")
             }
+            _ if is_replicated && owner.block == own.block => Some("the reader drops what it reads"),
             _ => None,
         }
     }
+}
+
+/// Whether a load and a store are the way in which Triton updates a tensor that is smaller than the block: several
+/// threads load each element, and all that they make of it goes to stores whose guard lets just one of them through.
+fn is_replicated_update(sites: &Sites, [load, store]: [Pc; 2]) -> bool {
+    let (from, to) = (sites.at(load), sites.at(store));
+    let is_for_one =
+        |site: &Site| site.role == Role::Store && site.info.guard.is_some_and(|own| Some(own) != from.info.guard);
+    if from.role != Role::Load || !is_for_one(to) || from.syntax.operands.get(1) != to.syntax.operands.first() {
+        return false;
+    }
+    let mut derived: FxHashSet<_> = from.info.writes.iter().collect();
+    sites.all[load as usize + 1..].iter().all(|site| {
+        let is_user = site.info.reads.iter().chain(&site.info.guard).any(|id| derived.contains(id));
+        derived.extend(site.info.writes.iter().filter(|_| is_user));
+        !is_user || site.role == Role::Other && !site.info.writes.is_empty() || is_for_one(site) && site.has("global")
+    })
 }

@@ -113,7 +113,7 @@ impl Judge<'_> {
     fn enter_among(&mut self, head: Record, word: usize, mut new: Record, is_checked: bool) -> Record {
         let mut list = std::mem::take(self.list);
         self.overflow.take(head, &mut list);
-        let (class, owner) = (self.classes[new.pc() as usize], self.numbering.owner(self.agents, new));
+        let (class, owner) = (self.classes[new.spot().0 as usize], self.numbering.owner(self.agents, new));
         let (first_race, mut kept) = (self.races.len(), [0; 3]);
         let is_weak_write = new.writes() && class.scope.is_none();
         let mut repeats = false;
@@ -126,7 +126,7 @@ impl Judge<'_> {
             if old.bytes() & new.bytes() == 0 {
                 continue;
             }
-            let (old_class, old_owner) = (self.classes[old.pc() as usize], self.numbering.owner(self.agents, old));
+            let (old_class, old_owner) = (self.classes[old.spot().0 as usize], self.numbering.owner(self.agents, old));
             let distance = usize::from(old_owner != owner) + usize::from(old_owner.block != owner.block);
             let races = is_checked
                 && (old.writes() || new.writes())

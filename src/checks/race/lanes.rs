@@ -24,7 +24,7 @@ pub fn enter_lanes(
     offset: impl Fn(usize) -> usize,
     checked: Option<Checked>,
 ) {
-    let is_weak = judge.classes[record.pc() as usize].scope.is_none();
+    let is_weak = judge.classes[record.spot().0 as usize].scope.is_none();
     let mut previous = [usize::MAX; 2];
     let contents = checked.as_ref().map(|checked| (checked.contents, checked.start)).filter(|_| record.writes());
     for lane in lanes_of(lanes) {

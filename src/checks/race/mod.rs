@@ -33,6 +33,7 @@ use shadow::{Overflow, Record, Shadow};
 
 use super::finding::Findings;
 use super::site::{Role, Scope, Site, Sites};
+use super::spot::{Spot, Spots};
 use super::touch::{Area, Extent, Regions, Touch};
 use super::watch::{Checker, Moment, Start, Wants, renew};
 use crate::machine::memory::{AccessKind, RegionId};
@@ -76,6 +77,7 @@ struct Block {
 pub struct Races<'r> {
     launch: &'r Launch,
     numbering: Numbering,
+    /// By [`Spot`].
     classes: Vec<Class>,
     order: Order,
     excuses: Excuses,
@@ -105,8 +107,8 @@ impl<'r> Races<'r> {
         written: Option<&[RegionId]>,
     ) -> Result<Self, String> {
         let numbering = Numbering::new(launch).ok_or("it has more than 2^31 threads")?;
-        if sites.all.len() > Record::MOST_INSTRUCTIONS {
-            return Err(format!("it has more than {} instructions", Record::MOST_INSTRUCTIONS));
+        if sites.all.len() > Spots::MOST {
+            return Err(format!("it has more than {} instructions", Spots::MOST));
         }
         let shadow = |region: &Extent| {
             let is_written = written.is_none_or(|written| written.contains(&region.id));
@@ -142,7 +144,10 @@ impl<'r> Races<'r> {
     #[inline]
     fn access(&mut self, at: &mut Moment, touch: &Touch, actor: Actor) {
         let (step, class) = (at.step, self.classes[at.step.pc as usize]);
-        let record = Record::new(step.clock, step.pc, touch.kind != AccessKind::Read, self.numbering.thread(actor));
+        while self.classes.len() <= step.spot.0 as usize {
+            self.classes.push(self.classes[at.spots().pc(Spot(self.classes.len() as u32)) as usize]);
+        }
+        let record = Record::new(step.clock, step.spot, touch.kind != AccessKind::Read, self.numbering.thread(actor));
         let mut flushed = 0;
         if let Area::Shared(rank) = touch.area {
             let block = &mut self.blocks[at.seat.block_of_rank(rank)];
@@ -261,6 +266,8 @@ impl<'r> Races<'r> {
                 self.access(at, touch, agent);
             }
             Asynchrony::Barrier(usage) => {
+                // A wait must follow the barrier's initialisation without the help of what it waits for.
+                self.access(at, touch, own);
                 let mut left = touch.lanes;
                 while left != 0 {
                     let address = touch.addresses[first_lane(left)];
@@ -268,7 +275,6 @@ impl<'r> Races<'r> {
                     self.order.use_mbarrier(at, address, lanes, Some(usage));
                     left &= !lanes;
                 }
-                self.access(at, touch, own);
             }
             _ if touch.kind == AccessKind::Atomic && touch.size == 8 && self.has_held_write() => {
                 let address = touch.addresses[first_lane(touch.lanes)];

@@ -2,14 +2,14 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::machine::Pc;
+use crate::checks::spot::{Spot, Spots};
 use crate::machine::memory::Storage;
 
 /// One lane's access to some bytes of a word.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
 pub struct Record {
-    /// From the top: the time, the instruction, whether it is [`Self::is_repeated`], whether it writes, and its bytes.
+    /// From the top: the time, the spot, whether it is [`Self::is_repeated`], whether it writes, and its bytes.
     packed: u64,
     /// Its actor's number, times 32, plus its lane.
     pub thread: u32,
@@ -20,19 +20,17 @@ pub struct Record {
 }
 
 impl Record {
-    pub const MOST_INSTRUCTIONS: usize = 1 << 21;
-
     /// With no bytes yet.
-    pub fn new(time: u64, pc: Pc, writes: bool, thread: u32) -> Self {
-        Self { packed: time << 27 | u64::from(pc) << 6 | u64::from(writes) << 4, thread, value: 0, next: 0 }
+    pub fn new(time: u64, spot: Spot, writes: bool, thread: u32) -> Self {
+        Self { packed: time << 27 | u64::from(spot.0) << 6 | u64::from(writes) << 4, thread, value: 0, next: 0 }
     }
 
     pub fn time(self) -> u64 {
         self.packed >> 27
     }
 
-    pub fn pc(self) -> Pc {
-        (self.packed >> 6) as Pc % Self::MOST_INSTRUCTIONS as Pc
+    pub fn spot(self) -> Spot {
+        Spot((self.packed >> 6) as u32 % Spots::MOST as u32)
     }
 
     /// Whether other lanes of its warp wrote the same value.

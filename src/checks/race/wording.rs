@@ -3,7 +3,7 @@
 use super::classes::Class;
 use super::judge::{Numbering, Race};
 use super::shadow::Record;
-use crate::checks::finding::{Draft, Key, Kind, Side};
+use crate::checks::finding::{Draft, Key, Kind, Part};
 use crate::checks::touch::describe;
 use crate::checks::watch::Moment;
 use crate::machine::{WarpId, first_lane};
@@ -21,11 +21,11 @@ fn verb(record: Record, class: Class) -> &'static str {
 /// A race counts for the site of its write, so that one missing barrier is one finding however many reads it spoils.
 pub fn race(at: &mut Moment, race: &Race, base: u64, other: WarpId, classes: &[Class], excuse: Option<&str>) {
     let Race { earlier, later, word, .. } = *race;
-    let mut pcs = [earlier, later].map(|record| (!record.writes(), record.pc()));
-    pcs.sort_unstable();
-    let key = Key { kind: Kind::Race, is_note: excuse.is_some(), site: pcs[0].1, other: Some(pcs[1].1) };
+    let mut spots = [earlier, later].map(|record| (!record.writes(), record.spot()));
+    spots.sort_unstable();
+    let key = Key { kind: Kind::Race, is_note: excuse.is_some(), site: spots[0].1, other: Some(spots[1].1) };
     at.report(key, |step| {
-        let [old, new] = [earlier, later].map(|record| classes[record.pc() as usize]);
+        let [old, new] = [earlier, later].map(|record| classes[record.spot().0 as usize]);
         let place = describe(
             &step.warp,
             base + 4 * word as u64 + u64::from((earlier.bytes() & later.bytes()).trailing_zeros()),
@@ -53,29 +53,23 @@ pub fn race(at: &mut Moment, race: &Race, base: u64, other: WarpId, classes: &[C
             }
             _ => format!("data race {between} on {place}"),
         };
-        let side = Side::new(
-            step.warp.launch,
-            earlier.pc(),
-            other,
-            earlier.lane(),
-            format!("{}, unordered", verb(earlier, old)),
-        );
+        let side = Part::new(earlier.spot(), other, earlier.lane(), format!("{}, unordered", verb(earlier, old)));
         Draft::at(step, later.lane(), summary, verb(later, new)).and(side)
     });
 }
 
 pub fn late_guest(at: &mut Moment, lane: usize, address: u64) {
-    at.report(Key::error(Kind::Race, at.step.pc), |step| {
+    at.report(Key::error(Kind::Race, at.step.spot), |step| {
         let summary = format!("access to {} of a block that has exited", describe(&step.warp, address));
         Draft::at(step, lane, summary, "makes this access")
     });
 }
 
 pub fn early_exit(at: &mut Moment, guest: Record, owner: WarpId, address: u64) {
-    at.report(Key::error(Kind::Race, guest.pc()), |step| {
+    at.report(Key::error(Kind::Race, guest.spot()), |step| {
         let user = if Numbering::is_agent(guest) { "a bulk copy" } else { "another block" };
         let summary = format!("a block exits while {user} may still be using its {}", describe(&step.warp, address));
-        let side = Side::new(step.warp.launch, guest.pc(), owner, guest.lane(), "uses it, unordered");
+        let side = Part::new(guest.spot(), owner, guest.lane(), "uses it, unordered");
         Draft::at(step, first_lane(step.lanes), summary, "is the last to exit").and(side)
     });
 }

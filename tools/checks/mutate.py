@@ -1,0 +1,85 @@
+#!/usr/bin/env python3
+"""Remove each barrier and wait that clean traces execute, one at a time, and count how many `wys check` catches.
+
+Each survivor is listed. If `wys run` then gets another result, the check has surely missed a bug, and the line says so.
+"""
+
+import argparse
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+# A kind of instruction, its pattern, and what takes its place.
+MUTATIONS = [
+    ("block barrier", r"\b(bar|barrier)(\.cta)?\.(sync|arrive)[^;]*;", ""),
+    ("warp barrier", r"\bbar\.warp\.sync[^;]*;", ""),
+    ("cluster wait", r"\bbarrier\.cluster\.wait[^;]*;", ""),
+    ("copy wait", r"\bcp\.async\.(bulk\.)?wait_[^;]*;", ""),
+    ("wgmma wait", r"\bwgmma\.wait_group[^;]*;", ""),
+    ("mbarrier wait", r"\bmbarrier\.(?:try|test)_wait\S*\s+([^,]+),[^;]*;", r"setp.eq.u32 \1, 0, 0;"),
+]
+
+
+def wys(program: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    """A mutant may never end. When it is interrupted, `wys check` reports what it has found."""
+    command = ["timeout", "--preserve-status", "--foreground", "--signal=INT", "5", program, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def executed_lines(program: str, trace: Path) -> dict[tuple[str, int], list[int]]:
+    """The launches that execute each line of each module."""
+    lines: dict[tuple[str, int], list[int]] = {}
+    for launch in json.loads(wys(program, "run", trace, "--profile", "--json").stdout)["launches"]:
+        for line in launch["ptx_lines"]:
+            if line["lanes"]:
+                lines.setdefault((line["file"], line["line"]), []).append(launch["launch"])
+    return lines
+
+
+def mismatches(program: str, trace: Path, span: str) -> list[list[str]]:
+    """For each launch, the buffers that differ from the recording."""
+    launches = json.loads(wys(program, "run", trace, span, "--keep-going", "--json").stdout)["launches"]
+    return [[mismatch["buffer"] for mismatch in launch["mismatches"]] for launch in launches]
+
+
+def outcomes(program: str, trace: Path) -> Iterator[tuple[str, bool]]:
+    """For each mutant, its kind and whether it was caught."""
+    lines = executed_lines(program, trace)
+    modules = {module: (trace / module).read_text().split("\n") for module, _ in lines}
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(trace, Path(scratch, "trace"), copy_function=shutil.copyfile))
+        for (module, number), launches in lines.items():
+            text, span = modules[module], f"--launches={launches[0]}..{launches[-1]}"
+            for kind, pattern, replacement in MUTATIONS:
+                mutant, count = re.subn(r"(?:@!?%?\w+\s+)?" + pattern, replacement, text[number - 1])
+                if not count:
+                    continue
+                (copy / module).write_text("\n".join([*text[: number - 1], mutant, *text[number:]]))
+                status = wys(program, "check", copy, span).returncode
+                if status != 1:
+                    differs = mismatches(program, copy, span) != mismatches(program, trace, span)
+                    remark = ", NOT CHECKED" if status else ", MISSED" if differs else ""
+                    print(f"{trace.name}/{module}:{number}: {kind} survives{remark}", flush=True)
+                (copy / module).write_text("\n".join(text))
+                yield kind, status == 1
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("traces", nargs="+", type=Path)
+    parser.add_argument("--wys", default="target/release/wys")
+    args = parser.parse_args()
+    clean = [trace for trace in args.traces if wys(args.wys, "check", trace).returncode == 0]
+    counts = Counter(outcome for trace in clean for outcome in outcomes(args.wys, trace))
+    print(f"{len(clean)} of {len(args.traces)} traces are clean")
+    for kind, _, _ in MUTATIONS:
+        print(f"{kind}: {counts[kind, True]} of {counts[kind, True] + counts[kind, False]} caught")
+
+
+if __name__ == "__main__":
+    main()
