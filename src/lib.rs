@@ -16,4 +16,6 @@ pub mod replay;
 
 pub mod checks;
 
+pub mod debugger;
+
 pub mod cli;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::trace::printable;
+use crate::trace::{columns, printable};
 
 /// Prints a line of results.
 pub fn say(line: impl Display) -> io::Result<()> {
@@ -23,9 +23,5 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 
 /// Prints rows with their columns lined up.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> io::Result<()> {
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line =
-        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
-    say(rows.iter().map(|row| line(row).trim_end().to_owned()).collect::<Vec<_>>().join("\n"))
+    say(columns(rows).join("\n"))
 }

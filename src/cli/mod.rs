@@ -2,10 +2,12 @@
 
 mod check;
 mod console;
+mod debug;
 mod extract;
 mod info;
 mod profile;
 mod run;
+mod session;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -32,6 +34,8 @@ enum Command {
     Run(run::Args),
     /// Find memory errors, races, uninitialised reads and barrier misuse
     Check(check::Args),
+    /// Debug without a screen, by the commands of the `:` prompt
+    Debug(debug::Args),
     /// List a trace's launches and buffers
     Info(info::Args),
     /// List or write out the PTX inside an executable, library or fatbin
@@ -52,6 +56,7 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Debug(args) => debug::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Extract(args) => extract::run(&args),
     };

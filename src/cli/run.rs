@@ -7,19 +7,18 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::session::{Expectations, Subject};
 use super::{Exit, Result, console};
+use crate::machine::Memory;
+use crate::machine::memory::RegionId;
 use crate::replay::{Backend, Ending, Mismatch, Outcome, Replay, write_results};
-use crate::trace::{Launch, Overrides, brief_name};
+use crate::trace::{Difference, Expectation, Launch, brief_name};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A trace directory, or its trace.yaml
-    trace: PathBuf,
     /// The launches to run: N, A..B (both included), A.. or ..B
     #[arg(long, value_name = "A..B", value_parser = parse_range)]
     launches: Option<RangeInclusive<usize>>,
-    #[command(flatten)]
-    overrides: Overrides,
     /// What runs the kernels
     #[arg(long, value_enum, default_value_t)]
     backend: BackendName,
@@ -50,6 +49,10 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    expectations: Expectations,
+    #[command(flatten)]
+    subject: Subject,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -75,7 +78,7 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 }
 
 pub fn run(args: &Args) -> Result {
-    let (trace, interrupt) = (super::open_with(&args.trace, &args.overrides)?, super::interrupt_flag()?);
+    let (trace, interrupt) = (args.subject.open()?, super::interrupt_flag()?);
     let launches = match (&args.launches, std::env::var("WYS_LAUNCH_NUM")) {
         (None, Ok(number)) if trace.is_legacy => {
             Some(parse_range(&number).map_err(|error| format!("WYS_LAUNCH_NUM={number}: {error}"))?)
@@ -104,6 +107,14 @@ pub fn run(args: &Args) -> Result {
     if args.profile {
         return super::profile::run(&trace, first..=last, backend, args.json, &interrupt);
     }
+    let expectations = args.expectations.read(&trace)?;
+    if let Some(buffer) = expectations
+        .iter()
+        .map(|expectation| trace.buffer(expectation.buffer))
+        .find(|buffer| buffer.lifetime.start > last || buffer.lifetime.end <= first)
+    {
+        return Err(format!("none of these launches has the buffer `{}` that --expect names", buffer.name).into());
+    }
     let mut replay = Replay::new(&trace, first, backend, args.chain, &interrupt)?;
     let (mut worst, mut reports) = (Exit::Fine, Vec::new());
     for launch in &trace.launches[first..=last] {
@@ -112,12 +123,20 @@ pub fn run(args: &Args) -> Result {
                 if let (Some(out), Ending::Finished) = (&args.out, &outcome.ran.ending) {
                     write_results(&replay.memory, launch, out)?;
                 }
+                let is_due = |expectation: &&Expectation| {
+                    outcome.ran.ending == Ending::Finished && expectation.launch(&trace, last) == launch.number
+                };
+                let expected = expectations
+                    .iter()
+                    .filter(is_due)
+                    .map(|expectation| Expected::new(expectation, &replay.memory))
+                    .collect::<Result<Vec<_>>>()?;
                 if args.json {
-                    reports.push(to_json(launch, &outcome))
+                    reports.push(to_json(launch, &outcome, &expected))
                 } else {
-                    print(launch, &outcome)?
+                    print(launch, &outcome, &expected)?
                 }
-                judge(launch, &outcome)
+                judge(launch, &outcome, &expected)
             }
             Err(error) => {
                 console::warn(format_args!("wys: {error}"));
@@ -141,20 +160,34 @@ pub fn run(args: &Args) -> Result {
     Ok(worst)
 }
 
+/// How a buffer compares with `--expect`.
+struct Expected {
+    name: String,
+    difference: Option<Difference>,
+}
+
+impl Expected {
+    fn new(expectation: &Expectation, memory: &Memory) -> Result<Self> {
+        let region = memory.region(RegionId::Buffer(expectation.buffer));
+        Ok(Self { name: region.name.clone(), difference: expectation.difference(region.bytes()?) })
+    }
+}
+
 fn has_real_mismatch(outcome: &Outcome) -> bool {
     outcome.mismatches.iter().flatten().any(|mismatch| mismatch.excuse.is_none())
 }
 
-fn judge(launch: &Launch, outcome: &Outcome) -> Exit {
+fn judge(launch: &Launch, outcome: &Outcome, expected: &[Expected]) -> Exit {
     match &outcome.ran.ending {
         Ending::Failed(failure) if failure.is_kernel_bug => Exit::KernelAtFault,
         Ending::Failed(_) | Ending::Interrupted(_) => Exit::CouldNot,
         Ending::Finished if has_real_mismatch(outcome) || launch.fault.is_some() => Exit::KernelAtFault,
+        Ending::Finished if expected.iter().any(|buffer| buffer.difference.is_some()) => Exit::KernelAtFault,
         Ending::Finished => Exit::Fine,
     }
 }
 
-fn print(launch: &Launch, outcome: &Outcome) -> Result<()> {
+fn print(launch: &Launch, outcome: &Outcome, expected: &[Expected]) -> Result<()> {
     if !outcome.ran.output.is_empty() {
         console::say(outcome.ran.output.strip_suffix('\n').unwrap_or(&outcome.ran.output))?;
     }
@@ -174,30 +207,42 @@ fn print(launch: &Launch, outcome: &Outcome) -> Result<()> {
     for mismatch in outcome.mismatches.iter().flatten() {
         console::say(format_args!("  {}: {mismatch}", if mismatch.excuse.is_some() { "note" } else { "mismatch" }))?;
     }
+    for Expected { name, difference } in expected {
+        match difference {
+            Some(difference) => {
+                console::say(format_args!("  mismatch: {}", difference.describe(name, "the reference")))?
+            }
+            None => console::say(format_args!("  {name} agrees with the reference"))?,
+        }
+    }
     Ok(())
 }
 
-fn to_json(launch: &Launch, outcome: &Outcome) -> serde_json::Value {
+fn difference_json(name: &str, difference: &Difference) -> serde_json::Value {
+    json!({
+        "buffer": name,
+        "type": difference.got.ty,
+        "element": difference.first,
+        "got": difference.got.to_string(),
+        "expected": difference.expected.to_string(),
+        "differing": difference.count,
+        "elements": difference.elements,
+    })
+}
+
+fn to_json(launch: &Launch, outcome: &Outcome, expected: &[Expected]) -> serde_json::Value {
     let (result, fault) = match (&outcome.ran.ending, &outcome.mismatches) {
         (Ending::Failed(failure), _) => ("fault", Some(failure)),
         (Ending::Interrupted(_), _) => ("interrupted", None),
         _ if launch.no_ptx.is_some() => ("no-ptx", None),
-        _ if judge(launch, outcome) != Exit::Fine => ("mismatch", None),
+        _ if judge(launch, outcome, expected) != Exit::Fine => ("mismatch", None),
         (_, Some(_)) => ("match", None),
         (_, None) => ("finished", None),
     };
     let mismatch = |mismatch: &Mismatch| {
-        let difference = &mismatch.difference;
-        json!({
-            "buffer": mismatch.name,
-            "type": difference.got.ty,
-            "element": difference.first,
-            "got": difference.got.to_string(),
-            "expected": difference.expected.to_string(),
-            "differing": difference.count,
-            "elements": difference.elements,
-            "excuse": mismatch.excuse,
-        })
+        let mut report = difference_json(&mismatch.name, &mismatch.difference);
+        report["excuse"] = json!(mismatch.excuse);
+        report
     };
     json!({
         "launch": launch.number,
@@ -207,6 +252,7 @@ fn to_json(launch: &Launch, outcome: &Outcome) -> serde_json::Value {
         "notes": launch.notes,
         "recorded_fault": launch.fault,
         "mismatches": outcome.mismatches.iter().flatten().map(mismatch).collect::<Vec<_>>(),
+        "unexpected": expected.iter().filter_map(|buffer| Some(difference_json(&buffer.name, buffer.difference.as_ref()?))).collect::<Vec<_>>(),
         "instructions": outcome.ran.instructions,
         "stdout": outcome.ran.output,
     })

@@ -31,7 +31,7 @@ impl WarpView<'_> {
             (AddressSpace::Param, offset) => self.launch.params().get(offset as usize..)?,
             _ => {
                 let region = self.memory.region_at(address)?;
-                &region.bytes().ok()?[(address - region.address) as usize..]
+                return region.peek(address - region.address, bytes);
             }
         };
         bytes.copy_from_slice(rest.get(..bytes.len())?);

@@ -109,6 +109,10 @@ impl Preset {
         Some((Self::Special(special), Type::U32))
     }
 
+    pub fn differs_between_threads(self, launch: &Launch) -> bool {
+        self.scope(launch) == Scope::Thread
+    }
+
     pub fn scope(self, launch: &Launch) -> Scope {
         use Special::*;
         match self {

@@ -134,7 +134,7 @@ impl Allocation {
     }
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Registers {
     rows: Vec<Row>,
     predicates: Vec<Mask>,

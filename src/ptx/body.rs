@@ -64,7 +64,7 @@ fn place(input: &str) -> Parsed<'_, Place> {
         .parse(input)
 }
 
-fn loc(input: &str) -> Parsed<'_, Loc<'_>> {
+pub fn loc(input: &str) -> Parsed<'_, Loc<'_>> {
     let name = (alt((identifier, dotted)), opt(preceded(symbol("+"), natural)).map(|offset| offset.unwrap_or(0)));
     let function_name = opt(preceded((symbol(","), symbol("function_name")), cut(name)));
     let inlined_at = opt(preceded((symbol(","), symbol("inlined_at")), cut(place)));

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::outline::{Outline, outline};
 use super::token::{Parsed, offset_in};
-use super::{Function, Initial, SectionData, Statement, Variable, body, initializer};
+use super::{Function, Initial, Place, SectionData, Statement, Variable, body, initializer};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{file}:{line}: {message}")]
@@ -126,6 +126,13 @@ impl Module {
         let strings = self.debug_strings.get_or_init(|| self.section("debug_str").ok()).as_ref()?;
         let start = if label == "debug_str" { 0 } else { *strings.labels.get(label)? };
         strings.string(start.checked_add_signed(offset as isize)?)
+    }
+
+    /// The place of every `.loc`, and of every call that one is inlined at.
+    pub fn source_places(&self) -> impl Iterator<Item = Place> {
+        let locs = memchr::memmem::find_iter(self.text.as_bytes(), ".loc")
+            .filter_map(|at| body::loc(&self.text[at + 4..]).ok());
+        locs.flat_map(|(_, loc)| [loc.place].into_iter().chain(loc.inlined_at))
     }
 
     pub fn line_count(&self) -> u32 {

@@ -26,13 +26,7 @@ pub struct Mismatch {
 
 impl std::fmt::Display for Mismatch {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Difference { first, got, expected, count, elements } = &self.difference;
-        let differ = if *count == 1 { "differs" } else { "differ" };
-        write!(
-            f,
-            "{}[{first}] is {got}, and the recording has {expected}; {count} of {elements} elements {differ}",
-            self.name
-        )?;
+        f.write_str(&self.difference.describe(&self.name, "the recording"))?;
         match self.excuse {
             Some(Excuse::Scheduling) => write!(f, ", as they may: they depend on the order in which threads run"),
             None => Ok(()),

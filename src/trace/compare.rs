@@ -29,6 +29,13 @@ impl Difference {
         Some(Self { first, got, expected, count: 1 + differing.count() as u64, elements })
     }
 
+    /// In words. `authority` is what has the expected value, such as "the recording".
+    pub fn describe(&self, name: &str, authority: &str) -> String {
+        let Self { first, got, expected, count, elements } = self;
+        let differ = if *count == 1 { "differs" } else { "differ" };
+        format!("{name}[{first}] is {got}, and {authority} has {expected}; {count} of {elements} elements {differ}")
+    }
+
     /// The type to read a buffer in: its hint, or else words if it is made of whole ones.
     pub fn element_type(hint: Option<Type>, size: u64) -> Type {
         match hint {

@@ -123,6 +123,15 @@ impl DataFile {
         read().map_err(|cause| self.error(cause))
     }
 
+    /// Reads as much of the file as fits into the start of `room`.
+    pub fn read_start(&self, mut room: &mut [u8]) -> Result<(), TraceError> {
+        let fit = room.len() as u64;
+        self.reader()
+            .and_then(|reader| io::copy(&mut reader.take(fit), &mut room))
+            .map(drop)
+            .map_err(|cause| self.error(cause))
+    }
+
     pub fn text(&self) -> Result<String, TraceError> {
         const MAX_TEXT: u64 = 1 << 31;
         let mut bytes = Vec::new();

@@ -30,7 +30,7 @@ pub use load::{Overrides, check_cluster, check_shape};
 pub use npy::Array;
 pub use shape::Dim3;
 pub use signature::CType;
-pub use text::{brief_name, printable};
+pub use text::{brief_name, columns, printable};
 pub use value::{Scalar, little_endian};
 
 use crate::ptx::{Module, Type};
@@ -86,6 +86,10 @@ impl Trace {
 
     pub fn launch(&self, number: usize) -> Result<&Launch, TraceError> {
         self.launches.get(number).ok_or(TraceError::NoSuchLaunch { number, count: self.launches.len() })
+    }
+
+    pub fn module_count(&self) -> usize {
+        self.modules.len()
     }
 
     pub fn module_name(&self, id: ModuleId) -> &str {

@@ -26,3 +26,12 @@ pub fn brief_name(mangled: &str) -> String {
     let name = plain.trim_end_matches(" const").rsplit(' ').next().filter(|name| !name.is_empty());
     name.map_or(full, str::to_owned)
 }
+
+/// Rows with their columns lined up.
+pub fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(100));
+    let line =
+        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+}

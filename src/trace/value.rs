@@ -63,6 +63,11 @@ impl Scalar {
         })
     }
 
+    /// False if it is, or holds, a NaN or an infinity.
+    pub fn is_finite(self) -> bool {
+        self.halves().unwrap_or([self; 2]).iter().all(|part| part.float().is_none_or(f64::is_finite))
+    }
+
     /// The two values in a packed type, low one first.
     pub fn halves(self) -> Option<[Self; 2]> {
         let half = match self.ty {

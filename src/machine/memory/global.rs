@@ -208,6 +208,11 @@ impl Memory {
         self.heap.lock().expect("no thread panics")
     }
 
+    /// The bytes that have been read in, which is what [`Self::fork`] copies.
+    pub fn loaded_size(&self) -> usize {
+        self.regions().map(Region::loaded_size).sum()
+    }
+
     pub fn forget_writes(&mut self) {
         self.regions().for_each(|region| region.set_written(false));
     }

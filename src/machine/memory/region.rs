@@ -32,6 +32,8 @@ pub struct Region {
     /// Patches not yet applied, oldest first.
     patches: Vec<(u64, DataFile)>,
     storage: OnceLock<Result<Storage, TraceError>>,
+    /// Its first bytes, if those have been looked at before there was storage.
+    start: OnceLock<Option<Vec<u8>>>,
     written: AtomicBool,
     /// 0 if none has been given out since the last change.
     version: AtomicU64,
@@ -46,7 +48,7 @@ struct Journal {
 
 impl Region {
     pub(super) fn new(id: RegionId, name: &str, address: u64, size: u64, ty: Option<Type>) -> Self {
-        let (is_constant, variables, patches, storage, written, version, journal) = Default::default();
+        let (is_constant, variables, patches, storage, start, written, version, journal) = Default::default();
         Self {
             id,
             name: name.into(),
@@ -57,6 +59,7 @@ impl Region {
             variables,
             patches,
             storage,
+            start,
             written,
             version,
             journal,
@@ -84,6 +87,31 @@ impl Region {
 
     pub fn bytes(&self) -> Result<&[u8], TraceError> {
         Ok(self.storage()?.bytes())
+    }
+
+    pub(super) fn loaded_size(&self) -> usize {
+        self.storage.get().map_or(0, |_| self.size as usize)
+    }
+
+    /// Reads a few bytes. Showing the start of a huge buffer does not wait for the rest to be unpacked.
+    pub fn peek(&self, offset: u64, bytes: &mut [u8]) -> Option<()> {
+        const NEAR: u64 = 1 << 20;
+        const HUGE: u64 = 1 << 26;
+        let end = offset.checked_add(bytes.len() as u64).filter(|&end| end <= self.size)?;
+        let source = match self.storage.get() {
+            None if self.size >= HUGE && end <= NEAR && self.variables.is_none() => self
+                .start
+                .get_or_init(|| {
+                    let mut start = vec![0; NEAR as usize];
+                    let mut near =
+                        self.patches[self.last_whole_patch().unwrap_or(0)..].iter().filter(|(at, _)| *at < NEAR);
+                    near.try_for_each(|(at, file)| file.read_start(&mut start[*at as usize..])).ok().map(|()| start)
+                })
+                .as_ref()?,
+            _ => self.bytes().ok()?,
+        };
+        bytes.copy_from_slice(&source[offset as usize..end as usize]);
+        Some(())
     }
 
     /// The bytes, to change outside a launch. What they held is not kept for going back.
@@ -137,6 +165,7 @@ impl Region {
             Some(Ok(storage)) => drop(file.read_into(&mut storage.bytes_mut()[offset as usize..])?),
             _ => self.patches.push((offset, file.clone())),
         }
+        self.start.take();
         Ok(())
     }
 
@@ -149,10 +178,13 @@ impl Region {
         Storage::zeroed(self.size as usize).map_err(|error| TraceError::file(&self.name, cause(error)))
     }
 
+    /// Whatever came before the last patch that covers everything need not be read.
+    fn last_whole_patch(&self) -> Option<usize> {
+        self.patches.iter().rposition(|(offset, file)| *offset == 0 && file.size() == Some(self.size))
+    }
+
     fn load(&self) -> Result<Storage, TraceError> {
-        // Whatever came before the last patch that covers everything need not be read.
-        let covers = |(offset, file): &(u64, DataFile)| *offset == 0 && file.size() == Some(self.size);
-        let whole = self.patches.iter().rposition(covers);
+        let whole = self.last_whole_patch();
         let mapped = whole.filter(|_| self.size >= Storage::LARGE as u64).and_then(|at| self.patches[at].1.plain());
         let (mut storage, rest) = match mapped.and_then(|file| Storage::copy_of(&file).ok()) {
             Some(storage) => (storage, whole.unwrap_or(0) + 1),

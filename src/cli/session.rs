@@ -1,0 +1,128 @@
+//! The options that `wys debug` and `wys-tui` share, and opening a debugger with them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Result;
+use crate::debugger::{Command, Debugger, Progress, Settings};
+use crate::machine::Position;
+use crate::trace::{BareLaunch, Dim3, Draft, Expectation, Overrides, PARAM_FORMS, Tolerance, Trace};
+
+/// What to open.
+#[derive(clap::Args)]
+pub struct Subject {
+    /// A trace directory, its trace.yaml, or a .ptx file
+    pub trace: PathBuf,
+    #[command(flatten)]
+    overrides: Overrides,
+    /// The kernel to launch, if there are several
+    #[arg(long, help_heading = BARE)]
+    kernel: Option<String>,
+    /// Blocks in the grid [default: 1]
+    #[arg(long, value_name = "X,Y,Z", value_parser = extents, help_heading = BARE)]
+    grid: Option<Dim3>,
+    /// Threads in a block [default: 32]
+    #[arg(long, value_name = "X,Y,Z", value_parser = extents, help_heading = BARE)]
+    block: Option<Dim3>,
+    #[arg(long, allow_hyphen_values = true, help_heading = BARE, help = format!("One for each param, in order: {PARAM_FORMS}"))]
+    param: Vec<String>,
+    /// Keep the launch as a trace in this new directory
+    #[arg(long, value_name = "DIR", help_heading = BARE)]
+    save: Option<PathBuf>,
+}
+
+const BARE: &str = "For a .ptx file";
+
+fn extents(text: &str) -> std::result::Result<Dim3, String> {
+    Dim3::parse(text, 1)
+}
+
+impl Subject {
+    pub fn open(&self) -> Result<Arc<Trace>> {
+        if self.trace.extension().is_none_or(|extension| extension != "ptx") || self.trace.is_dir() {
+            let has_launch = self.kernel.is_some()
+                || self.grid.or(self.block).is_some()
+                || !self.param.is_empty();
+            if has_launch || self.save.is_some() {
+                return Err(
+                    "--kernel, --grid, --block, --param and --save are for a .ptx file, not for a trace"
+                        .into(),
+                );
+            }
+            return super::open_with(&self.trace, &self.overrides);
+        }
+        if self.overrides.module.is_some() {
+            return Err("--module is for a trace; a .ptx file is its own module".into());
+        }
+        let (grid, block) = (self.grid.unwrap_or(Dim3::ONE), self.block.unwrap_or(Dim3([32, 1, 1])));
+        let launch = BareLaunch {
+            kernel: self.kernel.clone(),
+            grid,
+            block,
+            shared: self.overrides.shared.unwrap_or(0),
+            params: self.param.clone(),
+        };
+        let draft = Draft::new(&self.trace, &launch)?;
+        self.save.iter().try_for_each(|directory| draft.save(directory))?;
+        Ok(Arc::new(draft.open()?))
+    }
+}
+
+/// What the user says is right.
+#[derive(clap::Args)]
+pub struct Expectations {
+    /// What a buffer should hold after the last launch that has it
+    #[arg(long, value_name = "BUFFER=FILE.npy")]
+    expect: Vec<String>,
+    /// A float may differ from --expect by ATOL + RTOL * |expected|
+    #[arg(long, default_value_t = 1e-5)]
+    rtol: f64,
+    #[arg(long, default_value_t = 1e-8)]
+    atol: f64,
+}
+
+impl Expectations {
+    pub fn read(&self, trace: &Trace) -> Result<Vec<Expectation>> {
+        let tolerance = Tolerance { relative: self.rtol, absolute: self.atol };
+        self.expect.iter().map(|argument| Ok(Expectation::new(trace, argument, tolerance)?)).collect()
+    }
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// Start at this launch
+    #[arg(long, value_name = "N", conflicts_with = "at")]
+    launch: Option<usize>,
+    /// Start at this moment, LAUNCH:BLOCK:WARP:COUNT
+    #[arg(long, value_name = "POSITION")]
+    at: Option<Position>,
+    /// Focus this thread of the block
+    #[arg(long, value_name = "X,Y,Z", value_parser = |text: &str| Dim3::parse(text, 0))]
+    thread: Option<Dim3>,
+    #[command(flatten)]
+    expectations: Expectations,
+    /// Round every `mul`, where the driver would fuse it with an `add`
+    #[arg(long)]
+    pub no_fuse: bool,
+    /// The GPU that `g` runs on
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    device: u32,
+    /// The most memory to spend on going back quickly
+    #[arg(long, value_name = "MiB", default_value_t = 1024)]
+    history: u32,
+    #[command(flatten)]
+    pub subject: Subject,
+}
+
+impl Args {
+    /// The debugger at the start of the launch, and the commands that take it on to where the options say.
+    pub fn open(&self, progress: Arc<Progress>) -> Result<(Debugger, Vec<Command>)> {
+        let trace = self.subject.open()?;
+        let (expectations, history_bytes) = (self.expectations.read(&trace)?, (self.history as usize) << 20);
+        let settings = Settings { fuse: !self.no_fuse, history_bytes, device: self.device, expectations };
+        let launch = self.at.map(|position| position.launch).or(self.launch);
+        let commands = self.at.map(Command::Goto).into_iter().chain(self.thread.map(Command::Thread)).collect();
+        Ok((Debugger::new(trace, launch, settings, progress)?, commands))
+    }
+}

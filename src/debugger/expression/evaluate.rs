@@ -1,0 +1,219 @@
+//! Expressions with their names resolved, evaluated for all lanes of a warp at once.
+//!
+//! A value is 64 bits in each lane: an integer widened by its sign, or a float as an f64.
+
+use crate::machine::{LANES, Lanes, Mask, Preset, Slot, WarpView, Width, each_lane, lanes_of, lanes_where};
+use crate::ptx::{Kind, Type};
+use crate::trace::Scalar;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Signed,
+    Unsigned,
+    Float,
+}
+
+impl Class {
+    pub fn of(ty: Type) -> Self {
+        match ty.kind() {
+            Kind::Float if Scalar::new(ty, 0).float().is_some() => Self::Float,
+            Kind::Unsigned | Kind::Bits if ty.bits() >= 64 => Self::Unsigned,
+            _ => Self::Signed,
+        }
+    }
+}
+
+/// The value that a scalar has in an expression.
+pub fn widen(scalar: Scalar) -> u64 {
+    scalar.float().map_or_else(|| scalar.ty.extend(scalar.bits), f64::to_bits)
+}
+
+/// The inverse of [`widen`], rounding or cutting as needed.
+pub fn narrow(ty: Type, value: u64) -> Scalar {
+    match ty {
+        Type::Pred => Scalar::new(ty, (value != 0).into()),
+        _ => Scalar::from_float(ty, f64::from_bits(value)).unwrap_or(Scalar::new(ty, value)),
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Constant(u64),
+    Register(Slot, Type),
+    /// A special register that is the same in a whole block.
+    OfBlock(Preset),
+    /// One that differs between threads: its value in each warp of a block.
+    OfThread(Vec<Lanes<u64>>),
+    /// From a generic address.
+    Load(Box<Node>, Type),
+    /// To a type, from a value of this class.
+    Convert(Type, Class, Box<Node>),
+    Infix(&'static str, Class, Box<Node>, Box<Node>),
+}
+
+pub type Evaluated<T> = Result<T, String>;
+
+impl Node {
+    pub fn infix(operator: &'static str, class: Class, left: Self, right: Self) -> Self {
+        Self::Infix(operator, class, left.into(), right.into())
+    }
+
+    /// Only the lanes of `mask` can fail, and only theirs mean anything.
+    pub fn values(&self, view: &WarpView, mask: Mask) -> Evaluated<Lanes<u64>> {
+        Ok(match self {
+            Self::Constant(value) => [*value; LANES],
+            Self::Register(slot, ty) => register(view, *slot, *ty),
+            Self::OfBlock(preset) => [preset.value(view.launch, view.id, 0); LANES],
+            Self::OfThread(warps) => warps[view.id.warp as usize],
+            Self::Load(address, ty) => {
+                let mut values = address.values(view, mask)?;
+                for lane in lanes_of(mask) {
+                    let (address, bytes) = (values[lane], &mut [0; 8][..ty.size().min(8)]);
+                    view.peek(lane, address, bytes).ok_or_else(|| format!("there is no memory at {address:#x}"))?;
+                    values[lane] = widen(Scalar::from_bytes(*ty, bytes));
+                }
+                values
+            }
+            Self::Convert(ty, from, inner) => {
+                inner.values(view, mask)?.map(|value| widen(narrow(*ty, convert(value, *from, Class::of(*ty)))))
+            }
+            Self::Infix("&&" | "||" | "==" | "!=" | "<" | "<=" | ">" | ">=", ..) => {
+                let holds = self.holds(view, mask)?;
+                each_lane(|lane| (holds >> lane & 1).into())
+            }
+            Self::Infix(operator, class, left, right) => {
+                let (a, b) = (left.values(view, mask)?, right.values(view, mask)?);
+                if matches!(*operator, "/" | "%") && *class != Class::Float && lanes_of(mask).any(|lane| b[lane] == 0) {
+                    return Err("division by zero".into());
+                }
+                arithmetic(operator, *class, &a, &b)
+            }
+        })
+    }
+
+    /// The lanes of `mask` in which the value is not zero.
+    pub fn holds(&self, view: &WarpView, mask: Mask) -> Evaluated<Mask> {
+        if mask == 0 {
+            return Ok(0);
+        }
+        Ok(mask
+            & match self {
+                Self::Infix("&&", _, left, right) => right.holds(view, left.holds(view, mask)?)?,
+                Self::Infix("||", _, left, right) => {
+                    let first = left.holds(view, mask)?;
+                    first | right.holds(view, mask & !first)?
+                }
+                Self::Infix(operator @ ("==" | "!=" | "<" | "<=" | ">" | ">="), class, left, right) => {
+                    let [less, equal, greater] = match (&**left, &**right) {
+                        // The usual condition of a breakpoint, which is tested each time round a loop.
+                        (&Self::Register(slot, ty), &Self::Constant(constant))
+                            if let Some(order) = order_words(view, slot, ty, constant) =>
+                        {
+                            order
+                        }
+                        _ => order(*class, &left.values(view, mask)?, &right.values(view, mask)?),
+                    };
+                    match operator.as_bytes() {
+                        b"==" => equal,
+                        b"!=" => !equal,
+                        b"<" => less,
+                        b"<=" => less | equal,
+                        b">" => greater,
+                        _ => greater | equal,
+                    }
+                }
+                _ => !order(Class::Signed, &self.values(view, mask)?, &[0; LANES])[1],
+            })
+    }
+}
+
+fn convert(value: u64, from: Class, to: Class) -> u64 {
+    match (from, to) {
+        (Class::Signed, Class::Float) => (value as i64 as f64).to_bits(),
+        (Class::Unsigned, Class::Float) => (value as f64).to_bits(),
+        (Class::Float, Class::Signed) => f64::from_bits(value) as i64 as u64,
+        (Class::Float, Class::Unsigned) => f64::from_bits(value) as u64,
+        _ => value,
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn register(view: &WarpView, slot: Slot, ty: Type) -> Lanes<u64> {
+    match (slot.width, ty) {
+        (Width::Word, Type::S32) => view.registers.read::<u32>(slot.typed()).map(|word| word as i32 as u64),
+        (Width::Word, Type::U32) => view.registers.read::<u32>(slot.typed()).map(u64::from),
+        (Width::Word, Type::F32) => {
+            view.registers.read::<u32>(slot.typed()).map(|word| f64::from(f32::from_bits(word)).to_bits())
+        }
+        (Width::Double, _) => *view.registers.read::<u64>(slot.typed()),
+        _ => each_lane(|lane| widen(Scalar::new(ty, view.registers.get(slot, lane)))),
+    }
+}
+
+/// The lanes in which `a` is less than, equal to and greater than `b`.
+#[inline(always)]
+fn order_by<T: PartialOrd>(a: impl Fn(usize) -> T, b: impl Fn(usize) -> T) -> [Mask; 3] {
+    [
+        lanes_where(|lane| a(lane) < b(lane)),
+        lanes_where(|lane| a(lane) == b(lane)),
+        lanes_where(|lane| a(lane) > b(lane)),
+    ]
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn order(class: Class, a: &Lanes<u64>, b: &Lanes<u64>) -> [Mask; 3] {
+    match class {
+        Class::Signed => order_by(|lane| a[lane] as i64, |lane| b[lane] as i64),
+        Class::Unsigned => order_by(|lane| a[lane], |lane| b[lane]),
+        Class::Float => order_by(|lane| f64::from_bits(a[lane]), |lane| f64::from_bits(b[lane])),
+    }
+}
+
+/// [`order`] without widening, if the register has 32 bits and the constant fits its type.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn order_words(view: &WarpView, slot: Slot, ty: Type, constant: u64) -> Option<[Mask; 3]> {
+    let words = (slot.width == Width::Word).then(|| view.registers.read::<u32>(slot.typed()))?;
+    let (float, integer) = (f64::from_bits(constant), constant as i64);
+    match ty {
+        Type::S32 if integer == i64::from(integer as i32) => {
+            Some(order_by(|lane| words[lane] as i32, |_| integer as i32))
+        }
+        Type::U32 if integer == i64::from(integer as u32) => Some(order_by(|lane| words[lane], |_| integer as u32)),
+        Type::F32 if float == f64::from(float as f32) => {
+            Some(order_by(|lane| f32::from_bits(words[lane]), |_| float as f32))
+        }
+        _ => None,
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn arithmetic(operator: &str, class: Class, a: &Lanes<u64>, b: &Lanes<u64>) -> Lanes<u64> {
+    macro_rules! lift {
+        ($read:expr, $write:expr, $f:expr) => {
+            each_lane(|lane| $write($f($read(a[lane]), $read(b[lane]))))
+        };
+        ($f:expr) => {
+            each_lane(|lane| $f(a[lane], b[lane]))
+        };
+    }
+    match (operator, class) {
+        ("+", Class::Float) => lift!(f64::from_bits, f64::to_bits, |a, b| a + b),
+        ("-", Class::Float) => lift!(f64::from_bits, f64::to_bits, |a, b| a - b),
+        ("*", Class::Float) => lift!(f64::from_bits, f64::to_bits, |a, b| a * b),
+        ("/", Class::Float) => lift!(f64::from_bits, f64::to_bits, |a, b| a / b),
+        ("%", Class::Float) => lift!(f64::from_bits, f64::to_bits, |a, b| a % b),
+        ("+", _) => lift!(u64::wrapping_add),
+        ("-", _) => lift!(u64::wrapping_sub),
+        ("*", _) => lift!(u64::wrapping_mul),
+        ("/", Class::Signed) => lift!(u64::cast_signed, i64::cast_unsigned, |a: i64, b| a.checked_div(b).unwrap_or(a)),
+        ("%", Class::Signed) => lift!(u64::cast_signed, i64::cast_unsigned, |a: i64, b| a.checked_rem(b).unwrap_or(0)),
+        ("/", _) => lift!(|a: u64, b| a.checked_div(b).unwrap_or(0)),
+        ("%", _) => lift!(|a: u64, b| a.checked_rem(b).unwrap_or(0)),
+        ("<<", _) => lift!(|a: u64, b: u64| a.unbounded_shl(b.min(64) as u32)),
+        (">>", Class::Signed) => lift!(|a: u64, b: u64| (a as i64).unbounded_shr(b.min(64) as u32) as u64),
+        (">>", _) => lift!(|a: u64, b: u64| a.unbounded_shr(b.min(64) as u32)),
+        ("&", _) => lift!(|a, b| a & b),
+        ("|", _) => lift!(|a, b| a | b),
+        _ => lift!(|a, b| a ^ b),
+    }
+}
