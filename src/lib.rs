@@ -18,4 +18,6 @@ pub mod checks;
 
 pub mod debugger;
 
+pub mod tui;
+
 pub mod cli;

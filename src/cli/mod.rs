@@ -1,4 +1,4 @@
-//! The `wys` command.
+//! The `wys` and `wys-tui` commands.
 
 mod check;
 mod console;
@@ -8,6 +8,7 @@ mod info;
 mod profile;
 mod run;
 mod session;
+mod stepper;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -60,6 +61,14 @@ pub fn main() -> ExitCode {
         Command::Info(args) => info::run(&args),
         Command::Extract(args) => extract::run(&args),
     };
+    finish(result)
+}
+
+pub fn tui_main() -> ExitCode {
+    finish(stepper::run(&stepper::Args::parse()))
+}
+
+fn finish(result: Result) -> ExitCode {
     let exit = result.unwrap_or_else(|error| {
         // Whoever closed the pipe has read all that they want.
         if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {

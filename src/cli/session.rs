@@ -40,14 +40,9 @@ fn extents(text: &str) -> std::result::Result<Dim3, String> {
 impl Subject {
     pub fn open(&self) -> Result<Arc<Trace>> {
         if self.trace.extension().is_none_or(|extension| extension != "ptx") || self.trace.is_dir() {
-            let has_launch = self.kernel.is_some()
-                || self.grid.or(self.block).is_some()
-                || !self.param.is_empty();
+            let has_launch = self.kernel.is_some() || self.grid.or(self.block).is_some() || !self.param.is_empty();
             if has_launch || self.save.is_some() {
-                return Err(
-                    "--kernel, --grid, --block, --param and --save are for a .ptx file, not for a trace"
-                        .into(),
-                );
+                return Err("--kernel, --grid, --block, --param and --save are for a .ptx file, not for a trace".into());
             }
             return super::open_with(&self.trace, &self.overrides);
         }

@@ -135,13 +135,13 @@ fn line_entries(program: &Program, is_line: impl Fn(ptx::Place) -> bool) -> Vec<
     let count = program.instructions.len();
     let is_on_line: Vec<bool> = (0..count as Pc).map(|pc| program.places(pc).any(&is_line)).collect();
     let (mut starts_run, mut is_entered) = (vec![false; count + 1], vec![false; count + 1]);
-    for pc in 0..count {
+    for (pc, is_on_line) in is_on_line.iter().enumerate() {
         let successors = program.successors(pc as Pc);
         for next in successors.iter().map(|&next| next as usize) {
             starts_run[next] |=
                 successors[..] != [pc as Pc + 1] || matches!(program.role(pc as Pc), crate::machine::Role::Branch);
             // A loop within the line comes to it again each time round.
-            is_entered[next] |= !is_on_line[pc] || next <= pc;
+            is_entered[next] |= !is_on_line || next <= pc;
         }
     }
     for function in &program.functions {
@@ -172,7 +172,7 @@ impl Debugger {
     }
 
     /// The location as it will be kept: a line without code stands for the next line that has some.
-    pub(super) fn resolve(&self, location: &Location) -> Result<Location, Error> {
+    pub fn resolve(&self, location: &Location) -> Result<Location, Error> {
         let program = &self.launch().program;
         let module = &program.module;
         let modules =

@@ -150,11 +150,11 @@ impl Debugger {
                 true
             };
             if !self.retreat_thread(None, collect)? {
-                return if has_moved {
-                    Ok(self.note("This is the thread's first instruction."))
-                } else {
-                    self.hand_back()
-                };
+                if !has_moved {
+                    return self.hand_back();
+                }
+                self.note("This is the thread's first instruction.");
+                break;
             }
             self.timeline.seek(clocks[0])?;
             (times, has_moved) = (times - clocks.len() as u64, true);

@@ -24,6 +24,21 @@ pub struct Progress {
     pub clusters: AtomicU64,
 }
 
+impl Progress {
+    /// How far the interpreter has come, if it is what runs.
+    pub fn describe(&self) -> String {
+        let (started, clusters) = (self.clusters_started.load(Relaxed), self.clusters.load(Relaxed));
+        match self.instructions.load(Relaxed) {
+            0 => String::new(),
+            count => format!(
+                ": launch {}, block {started} of {clusters}, {}M instructions",
+                self.launch.load(Relaxed),
+                count / 1_000_000
+            ),
+        }
+    }
+}
+
 /// How long the machine runs between checkpoints, and between looks at the interrupt.
 const PERIOD: Duration = Duration::from_millis(4);
 

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    wys::cli::tui_main()
+}

@@ -1,0 +1,47 @@
+//! `wys-tui`
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use super::{Exit, Result, console, session};
+use crate::tui::{self, App, Job, Keys, Store, Theme};
+
+/// Steps through recorded CUDA kernel launches, forward and backward. Press ? for the keys.
+#[derive(clap::Parser)]
+#[command(name = "wys-tui", version)]
+pub struct Args {
+    /// dark, light, high-contrast, mono, or a file [default: dark; mono if NO_COLOR is set]
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+    /// A file of `KEY: ACTION` lines [default: wys/keys.yaml in the user's configuration directory]
+    #[arg(long, value_name = "FILE")]
+    keys: Option<PathBuf>,
+    /// Look for races and other bugs first, and list them
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    session: session::Args,
+}
+
+pub fn run(args: &Args) -> Result {
+    let has_no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let theme = Theme::load(args.theme.as_deref().unwrap_or(if has_no_colour { "mono" } else { "dark" }))?;
+    crossterm::style::force_color_output(args.theme.is_some() || !has_no_colour);
+    let keys =
+        args.keys.clone().or_else(tui::user_keys).map_or_else(|| Ok(Keys::default()), |path| Keys::load(&path))?;
+    let (debugger, opening) = args.session.open(Default::default())?;
+    if !std::io::stdout().is_terminal() {
+        return Err("wys-tui needs a terminal; `wys debug` is the same debugger without one".into());
+    }
+    let (mut app, store) = (App::new(debugger, theme, keys), Store::of(&args.session.subject.trace));
+    if let Some(Err(error)) = store.as_ref().map(|store| store.restore(&mut app)) {
+        app.complain(error);
+    }
+    let jobs =
+        (!opening.is_empty()).then_some(Job::Commands(opening)).into_iter().chain(args.check.then_some(Job::Check));
+    let outcome = tui::run(&mut app, jobs.collect());
+    if let Some(Err(error)) = store.map(|store| store.save(&app)) {
+        console::warn(format_args!("wys: the breakpoints could not be kept: {error}"));
+    }
+    Ok(outcome.map(|()| Exit::Fine)?)
+}

@@ -1,0 +1,142 @@
+//! The real terminal: taking it over, giving it back, and keeping it alive while a job runs.
+
+use std::collections::VecDeque;
+use std::io::{self, stdout};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use crossterm::event::{self, DisableMouseCapture, EnableMouseCapture, Event};
+use crossterm::terminal::{EnterAlternateScreen, enable_raw_mode};
+use ratatui::DefaultTerminal;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::Clear;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
+
+use super::app::{App, Job};
+use super::theme::Role;
+
+/// How often a running job's progress is drawn, and signals are looked at.
+const TICK: Duration = Duration::from_millis(50);
+
+fn give_back() {
+    let _ = crossterm::execute!(stdout(), DisableMouseCapture, crossterm::cursor::Show);
+    ratatui::restore();
+}
+
+struct Screen {
+    terminal: DefaultTerminal,
+    /// What was drawn last, which stays up while a job has the app.
+    last: Buffer,
+    /// Events that came while a job ran.
+    queued: VecDeque<Event>,
+    is_ending: Arc<AtomicBool>,
+    is_suspending: Arc<AtomicBool>,
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+/// Does the first jobs, then follows the user until they quit or a signal says to.
+pub fn run(app: &mut App, first_jobs: Vec<Job>) -> io::Result<()> {
+    let (last, queued, is_ending, is_suspending): (_, _, Arc<AtomicBool>, Arc<AtomicBool>) = Default::default();
+    for (signal, flag) in [(SIGTERM, &is_ending), (SIGHUP, &is_ending), (SIGINT, &is_ending), (SIGTSTP, &is_suspending)]
+    {
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        give_back();
+        report_panic(panic);
+    }));
+    let mut screen = Screen { terminal: ratatui::try_init()?, last, queued, is_ending, is_suspending };
+    crossterm::execute!(stdout(), EnableMouseCapture)?;
+    let mut jobs = VecDeque::from(first_jobs);
+    while !screen.is_ending.load(Relaxed) {
+        screen.last = screen.terminal.draw(|frame| app.draw(frame))?.buffer.clone();
+        match if let Some(job) = jobs.pop_front() { Some(job) } else { screen.next_job(app)? } {
+            Some(Job::Quit) => break,
+            Some(Job::Suspend) => screen.suspend()?,
+            Some(job) => screen.perform(app, &job)?,
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+impl Screen {
+    /// Waits for an event that could change the screen, and hands it to the app.
+    fn next_job(&mut self, app: &mut App) -> io::Result<Option<Job>> {
+        while !self.is_ending.load(Relaxed) {
+            if self.is_suspending.swap(false, Relaxed) {
+                return Ok(Some(Job::Suspend));
+            }
+            match self.queued.pop_front() {
+                Some(Event::Mouse(mouse)) if mouse.kind == event::MouseEventKind::Moved => {}
+                Some(event) => return Ok(app.handle(&event)),
+                None if event::poll(TICK)? => self.queued.push_back(event::read()?),
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn suspend(&mut self) -> io::Result<()> {
+        give_back();
+        signal_hook::low_level::emulate_default_handler(SIGTSTP)?;
+        enable_raw_mode()?;
+        crossterm::execute!(stdout(), EnterAlternateScreen, EnableMouseCapture)?;
+        // Resizing clears the screen and forgets what was on it.
+        let size = self.terminal.size()?;
+        self.terminal.resize(size.into())
+    }
+
+    /// Does a job on another thread, showing its progress and passing on the user's wish to stop it.
+    fn perform(&mut self, app: &mut App, job: &Job) -> io::Result<()> {
+        let (progress, keys, bar, started) =
+            (app.debugger.progress().clone(), app.keys.clone(), app.theme[Role::Bar], Instant::now());
+        progress.instructions.store(0, Relaxed);
+        let (done, is_done) = mpsc::channel::<()>();
+        let watch = |screen: &mut Self| {
+            while is_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                while event::poll(Duration::ZERO)? {
+                    let event = event::read()?;
+                    if App::is_interrupt(&keys, &event) {
+                        screen.queued.clear();
+                        progress.interrupt.store(true, Relaxed);
+                    } else {
+                        screen.queued.push_back(event);
+                    }
+                }
+                progress.interrupt.fetch_or(screen.is_ending.load(Relaxed), Relaxed);
+                let line = Line::from(format!(
+                    " Running for {:.1} s{}. Esc interrupts.",
+                    started.elapsed().as_secs_f64(),
+                    progress.describe()
+                ));
+                screen.terminal.draw(|frame| {
+                    let (area, shown) = (frame.area(), frame.area().intersection(screen.last.area));
+                    shown.positions().for_each(|at| frame.buffer_mut()[at] = screen.last[at].clone());
+                    let footer = Rect { y: area.bottom().saturating_sub(1), height: area.height.min(1), ..area };
+                    frame.render_widget(Clear, footer);
+                    frame.render_widget(line.style(bar), footer);
+                })?;
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                app.perform(job);
+                drop(done);
+            });
+            // If the terminal has gone, the job must not keep the process alive.
+            watch(self).inspect_err(|_| progress.interrupt.store(true, Relaxed))
+        })
+    }
+}
