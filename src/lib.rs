@@ -12,6 +12,8 @@ pub mod machine;
 
 pub mod gpu;
 
+pub mod record;
+
 pub mod replay;
 
 pub mod checks;

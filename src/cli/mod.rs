@@ -6,6 +6,8 @@ mod debug;
 mod extract;
 mod info;
 mod profile;
+#[cfg(target_os = "linux")]
+mod record;
 mod run;
 mod session;
 mod stepper;
@@ -41,6 +43,9 @@ enum Command {
     Info(info::Args),
     /// List or write out the PTX inside an executable, library or fatbin
     Extract(extract::Args),
+    /// Make a trace by running an unmodified CUDA program
+    #[cfg(target_os = "linux")]
+    Record(record::Args),
 }
 
 /// The exit status. The worst of several is their maximum.
@@ -60,6 +65,8 @@ pub fn main() -> ExitCode {
         Command::Debug(args) => debug::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Extract(args) => extract::run(&args),
+        #[cfg(target_os = "linux")]
+        Command::Record(args) => record::run(&args),
     };
     finish(result)
 }

@@ -1,0 +1,74 @@
+//! Looking at the device while the program waits.
+
+use std::ffi::{CString, c_char};
+use std::ops::Range;
+
+use crate::driver::{self, Handle, KernelCall, cu, output};
+use crate::wire::{Answer, DeviceInfo, Geometry};
+
+const FINGERPRINT_PTX: &str = concat!(include_str!("../../gpu/fingerprint.ptx"), "\0");
+const FINGERPRINT_THREADS: u32 = 256;
+/// How many ranges one launch of that kernel hashes.
+const TABLE_ENTRIES: usize = 1 << 16;
+
+/// What the hook keeps in one of the program's contexts.
+pub struct Context {
+    pub device: DeviceInfo,
+    hasher: Handle,
+    table: u64,
+}
+
+impl Context {
+    /// For the current context.
+    pub fn new() -> Answer<Self> {
+        const MULTIPROCESSORS: u32 = 16;
+        const MAJOR: u32 = 75;
+        const MINOR: u32 = 76;
+        let (ordinal, mut name) = (driver::current_device()?, [0; 256]);
+        let attribute =
+            |which| output(|value| cu!(cuDeviceGetAttribute(value => &mut u32, which => u32, ordinal => u32)));
+        cu!(cuDeviceGetName(name.as_mut_ptr() => *mut c_char, 255 => i32, ordinal => u32))?;
+        let (name, sm) = (driver::text(name.as_ptr()).unwrap_or_default(), 10 * attribute(MAJOR)? + attribute(MINOR)?);
+        let module =
+            output(|module| cu!(cuModuleLoadData(module => &mut Handle, FINGERPRINT_PTX.as_ptr() => *const u8)))?;
+        let entry = c"fingerprint".as_ptr();
+        Ok(Self {
+            device: DeviceInfo { ordinal, name, sm, multiprocessors: attribute(MULTIPROCESSORS)? },
+            hasher: output(|f| cu!(cuModuleGetFunction(f => &mut Handle, module => Handle, entry => *const c_char)))?,
+            table: output(|at| cu!(cuMemAlloc_v2(at => &mut u64, TABLE_ENTRIES * size_of::<[u64; 3]>() => usize)))?,
+        })
+    }
+
+    pub fn fingerprints(&self, ranges: &[Range<u64>]) -> Answer<Vec<u64>> {
+        let mut hashes = Vec::new();
+        for ranges in ranges.chunks(TABLE_ENTRIES) {
+            let mut entries: Vec<_> = ranges.iter().map(|range| [range.start, range.end, 0]).collect();
+            let (size, params) = (size_of_val(&*entries), [&self.table]);
+            let (grid, block) = ([ranges.len() as u32, 1, 1], [FINGERPRINT_THREADS, 1, 1]);
+            let geometry = Geometry { grid, block, ..Geometry::default() };
+            cu!(cuMemcpyHtoD_v2(self.table => u64, entries.as_ptr() => *const [u64; 3], size => usize))?;
+            KernelCall { kernel: self.hasher, geometry, stream: 0, params: params.as_ptr() as u64, extra: 0 }
+                .start()?;
+            cu!(cuMemcpyDtoH_v2(entries.as_mut_ptr() => *mut [u64; 3], self.table => u64, size => usize))?;
+            hashes.extend(entries.into_iter().map(|[_, _, hash]| hash));
+        }
+        Ok(hashes)
+    }
+}
+
+pub fn read(range: Range<u64>) -> Answer<Vec<u8>> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    cu!(cuMemcpy(bytes.as_mut_ptr() => *mut u8, range.start => u64, bytes.len() => usize))?;
+    Ok(bytes)
+}
+
+pub fn variable(module: Handle, name: String) -> Option<u64> {
+    let name = CString::new(name).ok()?;
+    output(|at| cu!(cuModuleGetGlobal_v2(at => &mut u64, 0 => u64, module => Handle, name.as_ptr() => *const c_char)))
+        .ok()
+}
+
+pub fn stack_size() -> Answer<u32> {
+    const STACK_SIZE: u32 = 0;
+    output(|size| cu!(cuCtxGetLimit(size => &mut u64, STACK_SIZE => u32))).map(|size| size as u32)
+}

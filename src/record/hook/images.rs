@@ -1,0 +1,115 @@
+//! The code that the program loaded, kept until wys asks for it.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+
+use crate::driver::{Handle, cu, output, read, read_many};
+use crate::link;
+use crate::wire::{Answer, COMPILED, cubin_size};
+
+const WRAPPER_MAGIC: u32 = 0x4662_43B1;
+const FATBIN_MAGIC: u32 = 0xBA55_ED50;
+const LINK_INPUT_PTX: u32 = 1;
+
+unsafe extern "C" {
+    fn dladdr(address: u64, info: &mut [u64; 4]) -> i32;
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Memory,
+    File,
+}
+
+enum Image {
+    /// In a loaded library or program, where it stays. Those can hold gigabytes that are never launched.
+    At(u64),
+    Copied(Vec<u8>),
+}
+
+#[derive(Default)]
+pub struct Images {
+    /// By a number that is never used again.
+    images: HashMap<u64, Image>,
+    /// By module or library.
+    ids: HashMap<Handle, u64>,
+    loads: u64,
+    /// The inputs of each unfinished link; `None` for those that are not PTX.
+    links: HashMap<Handle, Vec<Option<Vec<u8>>>>,
+}
+
+fn c_bytes<'a>(address: u64) -> &'a [u8] {
+    unsafe { CStr::from_ptr(address as *const c_char) }.to_bytes()
+}
+
+pub fn file_at(path: u64) -> Vec<u8> {
+    std::fs::read(OsStr::from_bytes(c_bytes(path))).unwrap_or_default()
+}
+
+/// The driver is told no size: each kind of image gives its own.
+fn copy(address: u64) -> Vec<u8> {
+    let size = match read(address) {
+        FATBIN_MAGIC => usize::from(read::<u16>(address + 6)) + read::<usize>(address + 8),
+        _ => cubin_size(&read::<[u8; 64]>(address)).unwrap_or_else(|| c_bytes(address).len()),
+    };
+    read_many(address, size)
+}
+
+impl Images {
+    pub fn load(&mut self, module: Handle, source: Source, mut address: u64) {
+        let image = match source {
+            Source::File => Image::Copied(file_at(address)),
+            Source::Memory => {
+                if read::<u32>(address) == WRAPPER_MAGIC {
+                    address = read(address + 8);
+                }
+                let is_lasting = read::<u32>(address) == FATBIN_MAGIC && unsafe { dladdr(address, &mut [0; 4]) } != 0;
+                if is_lasting { Image::At(address) } else { Image::Copied(copy(address)) }
+            }
+        };
+        self.loads += 1;
+        self.images.insert(self.loads, image);
+        self.ids.insert(module, self.loads);
+    }
+
+    pub fn alias(&mut self, module: Handle, library: Handle) {
+        self.ids.extend(self.ids.get(&library).map(|&id| (module, id)));
+    }
+
+    pub fn unload(&mut self, module: Handle) {
+        if let Some(id) = self.ids.remove(&module) {
+            self.images.remove(&id);
+        }
+    }
+
+    /// The `CUfunction`, the module and the image of a `CUfunction` or a `CUkernel`.
+    pub fn resolve(&mut self, kernel: Handle) -> Answer<(Handle, Handle, Option<u64>)> {
+        let library = output(|library| cu!(cuKernelGetLibrary(library => &mut Handle, kernel => Handle))).ok();
+        let of_kernel = || output(|function| cu!(cuKernelGetFunction(function => &mut Handle, kernel => Handle))).ok();
+        let function = library.and_then(|_| of_kernel()).unwrap_or(kernel);
+        let module = output(|module| cu!(cuFuncGetModule(module => &mut Handle, function => Handle)))?;
+        library.into_iter().for_each(|library| self.alias(module, library));
+        Ok((function, module, self.ids.get(&module).copied()))
+    }
+
+    pub fn bytes(&self, id: Option<u64>) -> Answer<Vec<u8>> {
+        match id.and_then(|id| self.images.get(&id)).ok_or("its loading was not seen")? {
+            Image::At(address) => Ok(copy(*address)),
+            Image::Copied(bytes) => Ok(bytes.clone()),
+        }
+    }
+
+    pub fn link_input(&mut self, link: Handle, kind: u32, bytes: impl FnOnce() -> Vec<u8>) {
+        self.links.entry(link).or_default().push((kind == LINK_INPUT_PTX).then(bytes));
+    }
+
+    /// Leaves the cubin for wys to find, if it was made from one piece of PTX.
+    pub fn linked(&mut self, link: Handle, cubin: u64) -> Option<()> {
+        let [ptx] = <[_; 1]>::try_from(Vec::from_iter(self.links.remove(&link)?.into_iter().flatten())).ok()?;
+        self.loads += 1;
+        let stem = link::directory()?.join(COMPILED).join(format!("link-{}-{}", std::process::id(), self.loads));
+        std::fs::write(stem.with_extension("ptx"), ptx).ok()?;
+        std::fs::write(stem.with_extension("cubin"), copy(cubin)).ok()
+    }
+}

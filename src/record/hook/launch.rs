@@ -1,0 +1,155 @@
+//! Stopping the program around a launch.
+
+use std::collections::hash_map::Entry;
+use std::ffi::c_char;
+
+use crate::driver::{self, Handle, KernelCall, cu, output, read, read_many};
+use crate::output::Capture;
+use crate::wire::{Answer, Launch, MemoryEvent, Message, Request};
+use crate::{Hook, device, python};
+
+pub struct Kernel {
+    name: String,
+    function: Handle,
+    module: Handle,
+    image: Option<u64>,
+    /// The context in which the handles above hold.
+    context: Handle,
+    is_wanted: bool,
+}
+
+/// A launch that wys is saving.
+pub struct Saving {
+    context: Handle,
+    kernel: Handle,
+    capture: Option<Capture>,
+}
+
+/// Each param's bytes, from whichever of the driver's two ways they are passed in.
+fn params(function: Handle, call: &KernelCall) -> Answer<Vec<Vec<u8>>> {
+    const BUFFER_POINTER: u64 = 1;
+    let extras = (call.extra..).step_by(16).take_while(|&at| call.extra != 0 && read::<u64>(at) != 0);
+    let packed = extras.map(read::<[u64; 2]>).find(|[key, _]| *key == BUFFER_POINTER).map(|[_, buffer]| buffer);
+    let mut params = Vec::new();
+    for index in 0.. {
+        let (mut offset, mut size) = (0, 0);
+        match cu!(cuFuncGetParamInfo(function => Handle, index => u64, &mut offset => &mut u64, &mut size => &mut usize))
+        {
+            Err(error) if error == "CUDA_ERROR_INVALID_VALUE" => break,
+            found => found?,
+        }
+        let address =
+            if call.params != 0 { read(call.params + 8 * index) } else { packed.ok_or("it has no params")? + offset };
+        params.push(read_many(address, size));
+    }
+    Ok(params)
+}
+
+impl Hook {
+    fn kernel(&mut self, handle: Handle, context: Handle) -> Answer<&Kernel> {
+        if self.kernels.get(&handle).is_none_or(|known| known.context != context) {
+            let (function, module, image) = self.images.resolve(handle)?;
+            let mut name = std::ptr::null();
+            cu!(cuFuncGetName(&mut name => &mut *const c_char, function => Handle))?;
+            let name = driver::text(name).unwrap_or_default();
+            let is_wanted = self.link.ask(&Message::IsWanted { kernel: name.clone() }).unwrap_or(false);
+            self.kernels.insert(handle, Kernel { name, function, module, image, context, is_wanted });
+        }
+        Ok(&self.kernels[&handle])
+    }
+
+    /// Whether the next launch of this kernel may be saved, as far as is known without asking the driver.
+    pub fn may_save(&self, handle: Handle) -> bool {
+        self.selection.launches.contains(&self.launches)
+            && self.kernels.get(&handle).is_none_or(|known| known.is_wanted)
+    }
+
+    pub fn is_wanted(&mut self, handle: Handle, context: Handle) -> bool {
+        match self.kernel(handle, context) {
+            Ok(kernel) => kernel.is_wanted,
+            Err(cause) => {
+                self.note(format!("a launch is left out, since the driver does not know its kernel: {cause}"));
+                false
+            }
+        }
+    }
+
+    pub fn before_launch(&mut self, call: &KernelCall, context: Handle) -> Option<Saving> {
+        let (tensors, is_wanted) = (python::take_tensors(), self.is_wanted(call.kernel, context));
+        if self.captures > 0 {
+            let status = output(|status| cu!(cuStreamIsCapturing(call.stream => Handle, status => &mut u32)));
+            if status != Ok(0) {
+                return None;
+            }
+        }
+        let is_selected = is_wanted && self.selection.launches.contains(&self.launches);
+        self.launches += u64::from(is_wanted);
+        let saving = is_selected.then(|| self.announce(call, context, tensors)).transpose().unwrap_or_else(|cause| {
+            self.note(format!("a launch of {} is left out: {cause}", self.kernels[&call.kernel].name));
+            None
+        });
+        saving.flatten().or_else(|| {
+            self.memory(MemoryEvent::WrittenSomewhere);
+            None
+        })
+    }
+
+    fn announce(
+        &mut self,
+        call: &KernelCall,
+        context: Handle,
+        tensors: Vec<crate::wire::Tensor>,
+    ) -> Answer<Option<Saving>> {
+        const PTX_VERSION: u32 = 5;
+        if self.captures > 0 {
+            return Err("waiting for it would have spoilt the capture of a graph on another stream".into());
+        }
+        driver::synchronize().map_err(|error| format!("the device had already failed, with {error}"))?;
+        let device = match self.contexts.entry(context) {
+            Entry::Occupied(known) => known.get().device.clone(),
+            Entry::Vacant(new) => new.insert(device::Context::new()?).device.clone(),
+        };
+        let &Kernel { ref name, function, image, .. } = &self.kernels[&call.kernel];
+        let launch = Launch {
+            kernel: name.clone(),
+            image,
+            virtual_architecture: output(
+                |n| cu!(cuFuncGetAttribute(n => &mut u32, PTX_VERSION => u32, function => Handle)),
+            )?,
+            device,
+            geometry: call.geometry,
+            stack: device::stack_size()?,
+            params: params(function, call)?,
+            tensors,
+        };
+        self.link.send(&Message::Launch { launch });
+        let mut saving = Saving { context, kernel: call.kernel, capture: None };
+        let Some(Request::Run { capture_output }) = self.serve(&saving) else { return Ok(None) };
+        saving.capture = capture_output.then(Capture::start).flatten();
+        Ok(Some(saving))
+    }
+
+    /// `status` is that of the call that started it.
+    pub fn after_launch(&mut self, mut saving: Saving, status: Answer<()>) {
+        let fault = status.and_then(|()| driver::synchronize()).err();
+        self.link.send(&Message::Finished { fault, output: saving.capture.take().and_then(Capture::finish) });
+        self.serve(&saving);
+    }
+
+    /// Answers requests, and returns the one that ends them.
+    fn serve(&mut self, saving: &Saving) -> Option<Request> {
+        let (kernel, context) = (&self.kernels[&saving.kernel], &self.contexts[&saving.context]);
+        loop {
+            match self.link.receive()? {
+                Request::Fingerprints { ranges } => self.link.send(&context.fingerprints(&ranges)),
+                Request::Read { range } => self.link.send(&device::read(range)),
+                Request::Image => self.link.send(&self.images.bytes(kernel.image)),
+                Request::Variables { names } => {
+                    let addresses = names.into_iter().map(|name| device::variable(kernel.module, name));
+                    self.link.send(&Answer::Ok(addresses.collect::<Vec<_>>()));
+                }
+                last @ (Request::Run { .. } | Request::Done) => return Some(last),
+            }
+        }
+    }
+}

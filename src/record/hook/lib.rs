@@ -1,0 +1,97 @@
+//! The library that the CUDA driver loads into a program under `wys record`.
+//!
+//! CUPTI calls it around the driver calls that matter. It tells wys of them, and lets wys look at the device before
+//! and after a launch; all decisions are wys's. `build.rs` compiles it with no dependencies.
+//!
+//! It is one boundary with C. SAFETY, throughout: a pointer that is followed is one that the program passed to the
+//! driver, or one that the driver or CUPTI returned, and it is read as their documentation describes it.
+#![cfg(target_os = "linux")]
+
+mod calls;
+mod cupti;
+mod device;
+mod driver;
+mod graph;
+mod images;
+mod launch;
+mod link;
+mod output;
+mod python;
+#[path = "../wire.rs"]
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use driver::Handle;
+use link::Link;
+use wire::{MemoryEvent, Message, Selection};
+
+/// It is held from the start of a saved launch to its end, which keeps other threads off the device meanwhile.
+static HOOK: Mutex<Option<Hook>> = Mutex::new(None);
+
+fn lock() -> MutexGuard<'static, Option<Hook>> {
+    HOOK.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Hook {
+    link: Link,
+    selection: Selection,
+    /// How many launches of wanted kernels there have been.
+    launches: u64,
+    /// How many streams are being captured into graphs.
+    captures: u32,
+    /// Whether wys needs no more `WrittenSomewhere`, having heard of no allocation since the last.
+    is_all_written: bool,
+    images: images::Images,
+    kernels: HashMap<Handle, launch::Kernel>,
+    contexts: HashMap<Handle, device::Context>,
+    graphs: graph::Graphs,
+}
+
+impl Hook {
+    fn memory(&mut self, event: MemoryEvent) {
+        match event {
+            MemoryEvent::Written { .. } | MemoryEvent::WrittenSomewhere if self.is_all_written => return,
+            MemoryEvent::WrittenSomewhere => self.is_all_written = true,
+            MemoryEvent::Allocated { .. } => self.is_all_written = false,
+            _ => {}
+        }
+        self.link.send(&Message::Memory { event });
+    }
+
+    fn note(&mut self, text: impl Into<String>) {
+        self.link.send(&Message::Note { text: text.into() });
+        self.link.flush();
+    }
+
+    /// Whether nothing more will be saved.
+    fn is_over(&self) -> bool {
+        self.link.is_broken() || self.launches >= self.selection.launches.end
+    }
+}
+
+/// The driver calls this as it starts.
+#[unsafe(no_mangle)]
+extern "C" fn InitializeInjection() -> i32 {
+    let Some(mut link) = Link::connect() else { return 1 };
+    let Some(selection) = link.ask(&Message::Hello { process: std::process::id() }) else { return 1 };
+    if let Err(cause) = cupti::subscribe() {
+        link.send(&Message::Failed { cause });
+        link.flush();
+        return 1;
+    }
+    let (images, kernels, contexts, graphs) = Default::default();
+    *lock() = Some(Hook {
+        link,
+        selection,
+        launches: 0,
+        captures: 0,
+        is_all_written: true,
+        images,
+        kernels,
+        contexts,
+        graphs,
+    });
+    1
+}

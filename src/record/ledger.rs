@@ -1,0 +1,140 @@
+//! The buffers and variables that the trace has so far.
+//!
+//! A buffer enters the trace when a launch first reaches it. It leaves when it is freed, or when its addresses are
+//! needed for another: by a new tensor of the same pool, or by another process.
+
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::contents::Contents;
+use super::process::{Extent, RangeMap};
+use crate::ptx::{Initial, Type};
+use crate::trace::document::{Alloc, Launch};
+
+struct Buffer {
+    contents: Contents,
+    /// The serial of the allocation that it lies in.
+    allocation: u64,
+    ty: Option<Type>,
+    shape: Vec<u64>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Key {
+    /// By its address.
+    Buffer(u64),
+    Variable {
+        module: String,
+        name: String,
+    },
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    buffers: RangeMap<Buffer>,
+    variables: FxHashMap<(String, String), Contents>,
+    names: Names,
+}
+
+/// Gives out each name once.
+#[derive(Default)]
+pub struct Names {
+    taken: FxHashSet<String>,
+    counts: FxHashMap<String, u64>,
+}
+
+impl Names {
+    /// `wanted` as an identifier, with a number if it must be or is `numbered`.
+    pub fn fresh(&mut self, wanted: &str, numbered: bool) -> String {
+        let stem: String = wanted.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let count = self.counts.entry(stem.clone()).or_default();
+        loop {
+            *count += 1;
+            let name = match (numbered, *count) {
+                (true, count) => format!("{stem}{}", count - 1),
+                (false, 1) => stem.clone(),
+                (false, count) => format!("{stem}_{count}"),
+            };
+            if self.taken.insert(name.clone()) {
+                return name;
+            }
+        }
+    }
+}
+
+impl Ledger {
+    pub fn contents(&mut self, key: &Key) -> &mut Contents {
+        let found = match key {
+            Key::Buffer(address) => self.buffers.at_mut(*address).map(|buffer| &mut buffer.contents),
+            Key::Variable { module, name } => self.variables.get_mut(&(module.clone(), name.clone())),
+        };
+        found.expect("nothing leaves the ledger while a launch holds its key")
+    }
+
+    /// The name of the buffer that starts at `address`.
+    pub fn name(&self, address: u64) -> Option<&str> {
+        self.buffers.at(address).map(|(_, buffer)| buffer.contents.name())
+    }
+
+    /// Frees the buffers in `range` that lie in this allocation.
+    pub fn free(&mut self, range: Range<u64>, allocation: u64, launch: &mut Launch) {
+        self.free_if(range, launch, |_, buffer| buffer.allocation == allocation);
+    }
+
+    fn free_if(&mut self, range: Range<u64>, launch: &mut Launch, is_over: impl Fn(&Range<u64>, &Buffer) -> bool) {
+        let over = self.buffers.overlapping(range).filter(|(range, buffer)| is_over(range, buffer));
+        for range in Vec::from_iter(over.map(|(range, _)| range)) {
+            launch.free.extend(self.buffers.remove(range).iter().map(|(_, buffer)| buffer.contents.name().into()));
+        }
+    }
+
+    /// Makes sure that the trace has this extent as a buffer. `guess` is its type if nothing better is known.
+    pub fn hold(&mut self, extent: &Extent, guess: Option<Type>, launch: &mut Launch) -> Key {
+        let (tensor, range) = (&extent.tensor, extent.tensor.range.clone());
+        let told = tensor.element.as_deref().and_then(Type::from_name);
+        let is_same = |found: &Range<u64>, buffer: &Buffer| {
+            (found, buffer.allocation) == (&range, extent.allocation)
+                && (told.is_none() || (told, &tensor.shape) == (buffer.ty, &buffer.shape))
+        };
+        self.free_if(range.clone(), launch, |found, buffer| !is_same(found, buffer));
+        if self.buffers.at(range.start).is_none() {
+            let unnamed = if extent.is_pool { "pool" } else { "buf" };
+            let name = self.names.fresh(tensor.name.as_deref().unwrap_or(unnamed), tensor.name.is_none());
+            let (ty, shape, size) =
+                (told.or(guess.filter(|_| !extent.is_pool)), tensor.shape.clone(), range.end - range.start);
+            launch.alloc.push(Alloc { name: name.clone(), size, address: Some(range.start), ty, shape: shape.clone() });
+            let contents = Contents::of_buffer(name, range.clone());
+            self.buffers.insert(range.clone(), Buffer { contents, allocation: extent.allocation, ty, shape });
+        }
+        Key::Buffer(range.start)
+    }
+
+    /// The buffers that the trace already has inside a pool, and the gaps between them.
+    pub fn split(&mut self, pool: &Extent, launch: &mut Launch) -> (Vec<Key>, Vec<Range<u64>>) {
+        let range = pool.tensor.range.clone();
+        self.free_if(range.clone(), launch, |found, buffer| {
+            buffer.allocation != pool.allocation || found.start < range.start || found.end > range.end
+        });
+        (
+            self.buffers.overlapping(range.clone()).map(|(found, _)| Key::Buffer(found.start)).collect(),
+            self.buffers.gaps(range),
+        )
+    }
+
+    /// Makes sure that the trace's variable is compared with the one at `range`. Processes share the trace's.
+    pub fn hold_variable<'m>(
+        &mut self,
+        module: &str,
+        name: &str,
+        range: Range<u64>,
+        initial: impl FnOnce() -> Initial<'m>,
+    ) -> Key {
+        match self.variables.entry((module.into(), name.into())) {
+            Entry::Occupied(known) => known.into_mut().range = range,
+            Entry::Vacant(new) => drop(new.insert(Contents::of_variable(name.into(), range, initial()))),
+        }
+        Key::Variable { module: module.into(), name: name.into() }
+    }
+}

@@ -1,0 +1,102 @@
+//! From the code that a program loaded to the PTX that it was compiled from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::wire::{Launch, cubin_size};
+use crate::ptx::Module;
+use crate::ptx::fatbin::{self, Entry};
+
+/// The PTX of one loaded image, or why there is none.
+pub type Image = Result<Ptx, String>;
+
+#[derive(Clone)]
+pub struct Ptx {
+    pub module: Arc<Module>,
+    /// How it falls short of the PTX that ran.
+    pub caveat: Option<String>,
+    /// Its name in the trace, once it is there.
+    pub file: Option<String>,
+    /// The index and the address of each variable, from then on.
+    pub variables: Vec<(usize, u64)>,
+}
+
+/// A directory in which compilers leave each cubin beside its PTX.
+#[derive(Default)]
+pub struct Compiled {
+    directory: Option<PathBuf>,
+    seen: FxHashSet<(PathBuf, u64)>,
+    by_hash: FxHashMap<u128, PathBuf>,
+}
+
+fn cubin_hash(cubin: &[u8]) -> Option<u128> {
+    Some(xxh3_128(cubin.get(..cubin_size(cubin)?)?))
+}
+
+impl Compiled {
+    pub fn new(directory: PathBuf) -> Self {
+        Self { directory: Some(directory), ..Self::default() }
+    }
+
+    fn ptx_of(&mut self, cubin: &[u8]) -> Option<Vec<u8>> {
+        for entry in self.directory.as_ref()?.read_dir().ok()?.flatten() {
+            // A file that was still being written is read again.
+            let (path, size) = (entry.path(), entry.metadata().map_or(0, |about| about.len()));
+            if path.extension() == Some("cubin".as_ref()) && self.seen.insert((path.clone(), size)) {
+                let hash = std::fs::read(&path).ok().and_then(|bytes| cubin_hash(&bytes));
+                self.by_hash.extend(hash.map(|hash| (hash, path.with_extension("ptx"))));
+            }
+        }
+        std::fs::read(self.by_hash.get(&cubin_hash(cubin)?)?).ok()
+    }
+
+    /// The PTX that `launch` runs, out of the image that its kernel was loaded from.
+    pub fn find(&mut self, image: &[u8], launch: &Launch) -> Image {
+        if image.starts_with(&fatbin::MAGIC) {
+            return from_fatbin(&fatbin::entries(image), launch);
+        }
+        if cubin_size(image).is_none() {
+            return parse(&String::from_utf8_lossy(image), None);
+        }
+        match self.ptx_of(image) {
+            Some(ptx) => parse(&String::from_utf8_lossy(&ptx), None),
+            None => from_debug_section(image).unwrap_or_else(|| {
+                Err("it was loaded as machine code alone; load its PTX instead, or compile it with `-lineinfo`".into())
+            }),
+        }
+    }
+}
+
+fn parse(text: &str, caveat: Option<String>) -> Image {
+    let module = Module::parse("its PTX", text.trim_end_matches('\0').into()).map_err(|error| error.to_string())?;
+    Ok(Ptx { module: Arc::new(module), caveat, file: None, variables: Vec::new() })
+}
+
+fn from_debug_section(cubin: &[u8]) -> Option<Image> {
+    let caveat = "its PTX is the copy kept for debuggers, which has no source lines";
+    Some(parse(&fatbin::debug_ptx(cubin)?, Some(caveat.into())))
+}
+
+fn from_fatbin(entries: &[Entry], launch: &Launch) -> Image {
+    let (ran, sm) = (launch.virtual_architecture, launch.device.sm);
+    let defines_kernel = |image: &Image| image.as_ref().map_or(true, |ptx| ptx.module.kernel(&launch.kernel).is_some());
+    // The driver prefers code made for its own GPU alone, such as sm_90a, and cannot use that of another.
+    let is_usable = |entry: &&Entry| entry.sm == sm || entry.sm < sm && !entry.architecture().ends_with('a');
+    let mut candidates: Vec<_> = entries.iter().filter(|entry| entry.is_ptx()).filter(is_usable).collect();
+    candidates.sort_by_key(|entry| std::cmp::Reverse((entry.sm == ran, entry.sm, entry.architecture())));
+    let parse_entry = |entry: &&Entry| {
+        let caveat = format!("its PTX is for sm_{}, and what ran was compiled from PTX for sm_{ran}", entry.sm);
+        parse(&entry.text().map_err(|error| error.to_string())?, (entry.sm != ran).then_some(caveat))
+    };
+    let machine_code =
+        entries.iter().filter(|entry| entry.is_machine_code() && entry.sm / 10 == sm / 10 && entry.sm <= sm);
+    let for_debuggers = machine_code.rev().filter_map(|entry| from_debug_section(&entry.payload().ok()?));
+    candidates.iter().map(parse_entry).chain(for_debuggers).find(defines_kernel).unwrap_or_else(|| {
+        let others = fatbin::architectures(entries.iter().filter(|entry| entry.is_ptx())).join(", ");
+        let has = if others.is_empty() { "no PTX".into() } else { format!("PTX only for {others}") };
+        Err(format!("its binary has {has}; build it with {}", fatbin::flag_for_ptx(&format!("sm_{sm}"))))
+    })
+}

@@ -1,0 +1,256 @@
+//! What is known of one process's device memory.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rustc_hash::FxHashMap;
+
+use super::modules::Image;
+use super::wire::{MemoryEvent, MemoryKind, Tensor, TensorMap};
+use crate::gpu::fingerprint::merged;
+
+/// PyTorch takes memory for its pools in multiples of this.
+const POOL_UNIT: u64 = 2 << 20;
+
+/// Values for ranges of addresses that do not overlap.
+pub(super) struct RangeMap<T>(BTreeMap<u64, (u64, T)>);
+
+impl<T> Default for RangeMap<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> RangeMap<T> {
+    /// From the highest down.
+    pub fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, &T)> {
+        let below_end = self.0.range(..range.end).rev().map(|(&start, (end, value))| (start..*end, value));
+        below_end.take_while(move |(found, _)| found.end > range.start)
+    }
+
+    pub fn at(&self, address: u64) -> Option<(Range<u64>, &T)> {
+        self.overlapping(address..address.checked_add(1)?).next()
+    }
+
+    /// As [`Self::at`], but a pointer just past the end counts too.
+    fn pointed_to(&self, address: u64) -> Option<(Range<u64>, &T)> {
+        self.at(address).or_else(|| self.at(address.checked_sub(1)?))
+    }
+
+    pub fn at_mut(&mut self, address: u64) -> Option<&mut T> {
+        self.0.range_mut(..=address).next_back().filter(|(_, (end, _))| address < *end).map(|(_, (_, value))| value)
+    }
+
+    pub fn remove(&mut self, range: Range<u64>) -> Vec<(Range<u64>, T)> {
+        let starts: Vec<_> = self.overlapping(range).map(|(found, _)| found.start).collect();
+        starts.into_iter().filter_map(|start| self.0.remove(&start).map(|(end, value)| (start..end, value))).collect()
+    }
+
+    /// Returns those that it replaces.
+    pub fn insert(&mut self, range: Range<u64>, value: T) -> Vec<(Range<u64>, T)> {
+        let replaced = self.remove(range.clone());
+        self.0.insert(range.start, (range.end, value));
+        replaced
+    }
+
+    /// The parts of `range` that hold no value.
+    pub fn gaps(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        let (mut gaps, mut end) = (Vec::new(), range.end);
+        for (taken, _) in self.overlapping(range.clone()) {
+            gaps.push(taken.end..end);
+            end = taken.start;
+        }
+        gaps.push(range.start..end);
+        gaps.into_iter().filter(|gap| !gap.is_empty()).rev().collect()
+    }
+
+    fn hull(&self) -> Range<u64> {
+        let ends = self.0.first_key_value().zip(self.0.last_key_value());
+        ends.map_or(0..0, |((&start, _), (_, &(end, _)))| start..end)
+    }
+}
+
+#[derive(Clone)]
+struct Allocation {
+    /// No other allocation, of any process, has the same.
+    serial: u64,
+    kind: MemoryKind,
+    device: Option<u32>,
+    owner: u64,
+    /// While this is the process's `epoch`, all that has written to it is known.
+    epoch: Option<u64>,
+    /// What the host has written since it was last looked at.
+    written: Vec<Range<u64>>,
+    /// Set once a launch has reached it.
+    is_pool: Option<bool>,
+}
+
+/// What becomes one buffer of the trace: an allocation, or a part of one.
+#[derive(Clone, Debug)]
+pub(super) struct Extent {
+    pub tensor: Tensor,
+    pub allocation: u64,
+    pub kind: MemoryKind,
+    /// Whether it holds tensors whose bounds are not known.
+    pub is_pool: bool,
+}
+
+#[derive(Default)]
+pub struct Process {
+    /// Its directory in `/proc`, if it has one.
+    proc: Option<PathBuf>,
+    /// Whether it is known to hand out parts of its allocations without saying which.
+    pub has_pools: bool,
+    allocations: RangeMap<Allocation>,
+    /// What pools have handed out.
+    tensors: RangeMap<Tensor>,
+    tensor_maps: FxHashMap<u64, Vec<TensorMap>>,
+    /// Goes up whenever something unseen may have written memory.
+    epoch: u64,
+    /// The addresses and serials of allocations that a launch reached, and that have since been freed.
+    pub(super) freed: Vec<(Range<u64>, u64)>,
+    pub(super) images: FxHashMap<Option<u64>, Image>,
+}
+
+impl Process {
+    pub fn with_id(id: u32) -> Self {
+        Self { proc: Some(format!("/proc/{id}").into()), ..Self::default() }
+    }
+
+    /// A path as the process would find it.
+    pub(super) fn resolve(&self, path: &str) -> PathBuf {
+        self.proc.as_ref().map_or_else(|| path.into(), |proc| proc.join("cwd").join(path))
+    }
+
+    pub fn apply(&mut self, event: MemoryEvent) {
+        match event {
+            MemoryEvent::Allocated { range, kind, device, owner } => self.allocate(range, kind, device, owner),
+            MemoryEvent::Freed { address } => drop(self.free(address..address.saturating_add(1))),
+            MemoryEvent::Unmapped { range } => {
+                for (old, Allocation { kind, device, owner, .. }) in self.free(range.clone()) {
+                    self.allocate(old.start..range.start, kind, device, owner);
+                    self.allocate(range.end..old.end, kind, device, owner);
+                }
+            }
+            MemoryEvent::OwnerEnded { owner, is_context } => {
+                let is_over =
+                    |found: &Allocation| found.owner == owner || is_context && found.kind == MemoryKind::Variable;
+                let all = self.allocations.overlapping(0..u64::MAX);
+                let over: Vec<_> = all.filter(|(_, found)| is_over(found)).map(|(range, _)| range).collect();
+                over.into_iter().for_each(|range| drop(self.free(range)));
+            }
+            MemoryEvent::Written { range } => {
+                if let Some(allocation) = self.allocations.at_mut(range.start).filter(|a| a.epoch == Some(self.epoch)) {
+                    allocation.written.push(range);
+                    if allocation.written.len() == allocation.written.capacity() {
+                        allocation.written = merged(allocation.written.drain(..));
+                        allocation.written.reserve(allocation.written.len() + 2);
+                    }
+                }
+            }
+            MemoryEvent::WrittenSomewhere => self.epoch += 1,
+            MemoryEvent::Tensor { tensor } if tensor.range.is_empty() => {}
+            MemoryEvent::Tensor { tensor } => drop(self.tensors.insert(tensor.range.clone(), tensor)),
+            MemoryEvent::TensorMap { map } => {
+                let known = self.tensor_maps.entry(map.address).or_default();
+                if !known.contains(&map) {
+                    known.push(map);
+                }
+            }
+        }
+    }
+
+    fn allocate(&mut self, mut range: Range<u64>, kind: MemoryKind, device: Option<u32>, owner: u64) {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        // A variable's address may be asked for, and access to a mapping granted, any number of times.
+        let is_known = |(old, found): (Range<u64>, &Allocation)| found.kind == kind && old.end >= range.end;
+        let may_repeat = matches!(kind, MemoryKind::Variable | MemoryKind::Mapped);
+        if range.is_empty() || may_repeat && self.allocations.at(range.start).is_some_and(is_known) {
+            return;
+        }
+        if kind == MemoryKind::Mapped {
+            let touching = self.allocations.overlapping(range.start.saturating_sub(1)..range.end + 1);
+            let alike = touching.filter(|(_, other)| (other.kind, other.device) == (kind, device));
+            range = alike.fold(range, |all, (other, _)| all.start.min(other.start)..all.end.max(other.end));
+        }
+        self.free(range.clone());
+        let (serial, epoch) = (SERIALS.fetch_add(1, Relaxed), (kind == MemoryKind::Device).then_some(self.epoch));
+        self.allocations
+            .insert(range, Allocation { serial, kind, device, owner, epoch, written: Vec::new(), is_pool: None });
+    }
+
+    fn free(&mut self, range: Range<u64>) -> Vec<(Range<u64>, Allocation)> {
+        let freed = self.allocations.remove(range);
+        for (range, allocation) in &freed {
+            self.tensors.remove(range.clone());
+            self.freed.extend(allocation.is_pool.map(|_| (range.clone(), allocation.serial)));
+        }
+        freed
+    }
+
+    /// The kind of allocation that `address` points into, or just past.
+    pub(super) fn kind_at(&self, address: u64) -> Option<MemoryKind> {
+        self.allocations.pointed_to(address).map(|(_, allocation)| allocation.kind)
+    }
+
+    /// The aligned words of `bytes` that point into an allocation, each with the tensor map that it starts, if any.
+    pub(super) fn pointers_in<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = (u64, Option<&'a TensorMap>)> {
+        let hull = self.allocations.hull();
+        let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).enumerate();
+        words.filter(move |(_, word)| (hull.start..=hull.end).contains(word) && self.kind_at(*word).is_some()).map(
+            |(at, word)| {
+                (
+                    word,
+                    self.tensor_maps
+                        .get(&word)
+                        .into_iter()
+                        .flatten()
+                        .find(|map| bytes[8 * at..].starts_with(&map.bytes)),
+                )
+            },
+        )
+    }
+
+    /// What a kernel on `device` may reach from `address`, given the tensors that it was passed.
+    pub(super) fn extent_at(&mut self, address: u64, device: u32, arguments: &RangeMap<Tensor>) -> Option<Extent> {
+        let (whole, _) =
+            self.allocations.pointed_to(address).filter(|(_, found)| found.device.is_none_or(|on| on == device))?;
+        let is_pool = self.is_pool(whole.clone());
+        let &Allocation { serial: allocation, kind, .. } = self.allocations.at(whole.start)?.1;
+        let (inside, within) =
+            (address.min(whole.end - 1), |part: &Range<u64>| whole.start <= part.start && part.end <= whole.end);
+        let mut rest = whole.clone();
+        // What starts at the end of an argument is another tensor, which was not described.
+        for (tensors, found) in [(arguments, arguments.at(address)), (&self.tensors, self.tensors.pointed_to(address))]
+        {
+            // A tensor that was passed wins over any part of the pool that it overlaps.
+            if let Some((range, tensor)) = found.filter(|(range, _)| within(range)) {
+                let range = range.start.max(rest.start)..range.end.min(rest.end);
+                return Some(Extent { tensor: Tensor { range, ..tensor.clone() }, allocation, kind, is_pool: false });
+            }
+            rest = tensors.gaps(rest).into_iter().find(|gap| gap.contains(&inside))?;
+        }
+        let is_pool = is_pool || rest != whole;
+        Some(Extent { tensor: Tensor { range: rest, ..Tensor::default() }, allocation, kind, is_pool })
+    }
+
+    fn is_pool(&mut self, range: Range<u64>) -> bool {
+        let Some(allocation) = self.allocations.at_mut(range.start) else { return false };
+        *allocation.is_pool.get_or_insert_with(|| {
+            let could_be = (range.end - range.start).is_multiple_of(POOL_UNIT) && allocation.kind != MemoryKind::Shared;
+            if could_be && !self.has_pools {
+                let maps = self.proc.as_ref().and_then(|proc| std::fs::read_to_string(proc.join("maps")).ok());
+                self.has_pools = maps.is_some_and(|maps| maps.contains("/libc10_cuda"));
+            }
+            could_be && self.has_pools
+        })
+    }
+
+    /// What the host has written to `range` since the last call, if that is all that can have written it.
+    pub(super) fn take_written(&mut self, range: &Range<u64>) -> Option<Vec<Range<u64>>> {
+        self.allocations.at(range.start).filter(|(whole, found)| whole == range && found.epoch == Some(self.epoch))?;
+        Some(merged(self.allocations.at_mut(range.start)?.written.drain(..)))
+    }
+}

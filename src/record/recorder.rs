@@ -1,0 +1,408 @@
+//! Saving one launch after another.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+
+use super::contents::{self, Writes};
+use super::ledger::{Key, Ledger};
+use super::modules::{Compiled, Ptx};
+use super::process::{Extent, RangeMap};
+use super::wire::{self, MemoryEvent, MemoryKind, Tensor};
+use super::{Device, Process, Writer};
+use crate::gpu::fingerprint::{CHUNK, merged, pieces};
+use crate::ptx::{Space, Type};
+use crate::trace::document::{self, Launch, Param, Patch};
+use crate::trace::{CType, Dim3, brief_name, check_shape, little_endian};
+
+/// The stack that threads have unless the program asks for more.
+const DEFAULT_STACK: u32 = 1024;
+const POOL_NOTE: &str = "a buffer called `poolN` is a part of a framework's memory pool: \
+                         the bounds of the tensors in it are not known, so their overruns go unseen";
+const VARIABLE_NOTE: &str = "it is given the address of a module's variable, which is saved as a buffer of its own";
+
+pub struct Recorder {
+    writer: Writer,
+    compiled: Compiled,
+    saves_sources: bool,
+    ledger: Ledger,
+    /// The addresses and allocations of the buffers that hold only what the last launch wrote to a pool.
+    effects: Vec<(Range<u64>, u64)>,
+    pub summary: Summary,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub launches: usize,
+    pub bytes: u64,
+    /// For each reason, how many launches have no PTX, and the first one's kernel.
+    pub without_ptx: BTreeMap<String, (usize, String)>,
+    pub sources: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+/// A launch whose inputs are saved.
+pub struct Started {
+    launch: Launch,
+    /// All that it can reach.
+    watched: Vec<Key>,
+    /// For a launch without PTX, the parts of pools that the trace does not hold, with their fingerprints.
+    probes: Vec<(Extent, Vec<u64>)>,
+    /// Whether it can call `printf`.
+    pub may_print: bool,
+}
+
+impl Recorder {
+    /// `compiled` is the directory described at [`wire::COMPILED`].
+    pub fn new(writer: Writer, compiled: Option<PathBuf>, saves_sources: bool) -> Self {
+        let (compiled, (ledger, effects, summary)) =
+            (compiled.map(Compiled::new).unwrap_or_default(), Default::default());
+        Self { writer, compiled, saves_sources, ledger, effects, summary }
+    }
+
+    /// Says something of the whole recording, once.
+    pub fn note(&mut self, text: String) -> io::Result<()> {
+        const MAX_NOTES: usize = 20;
+        if !self.summary.notes.contains(&text) && self.summary.notes.len() < MAX_NOTES {
+            self.summary.notes.push(text.clone());
+            self.writer.header.notes.push(text);
+        }
+        self.writer.write_header()
+    }
+
+    /// Saves a launch with its inputs. Unless it is then finished, the trace has it as cut off.
+    pub fn begin(
+        &mut self,
+        process: &mut Process,
+        event: &wire::Launch,
+        device: &mut dyn Device,
+    ) -> io::Result<Option<Started>> {
+        let wire::Geometry { grid, block, cluster, shared, cooperative } = event.geometry;
+        let (grid, block, cluster) = (Dim3(grid), Dim3(block), cluster.map(Dim3));
+        if let Err(cause) = check_shape(grid, block, cluster) {
+            return self.note(format!("a launch of {} is left out: {cause}", brief_name(&event.kernel))).map(|()| None);
+        }
+        let wire::DeviceInfo { name, sm, multiprocessors, .. } = event.device.clone();
+        self.writer.header.device.get_or_insert(document::Device {
+            name,
+            sm: Some(sm),
+            multiprocessors: Some(multiprocessors),
+        });
+        self.writer.open()?;
+        self.writer.close_launch();
+        let stack = Some(event.stack).filter(|&stack| stack > DEFAULT_STACK).unwrap_or(0);
+        let launch = Launch {
+            kernel: event.kernel.clone(),
+            grid,
+            block,
+            cluster,
+            shared,
+            cooperative,
+            stack,
+            ..Launch::default()
+        };
+        let mut started = Started { launch, watched: Vec::new(), probes: Vec::new(), may_print: false };
+        for (range, allocation) in process.freed.drain(..).chain(self.effects.drain(..)) {
+            self.ledger.free(range, allocation, &mut started.launch);
+        }
+        let saved = self.save_inputs(process, event, device, &mut started);
+        if let Err(error) = &saved {
+            // The buffers that it has freed and allocated must still be written down.
+            self.distrust(&started);
+            let no_ptx = Some(format!("it could not be saved: {error}"));
+            started.launch = Launch {
+                module: String::new(),
+                no_ptx,
+                before: vec![],
+                after: Some(vec![]),
+                end: true,
+                ..started.launch
+            };
+        }
+        self.writer.write_launch(&started.launch)?;
+        (self.summary.launches, self.summary.bytes) = (self.summary.launches + 1, self.writer.size());
+        if let Some(reason) = &started.launch.no_ptx {
+            self.summary.without_ptx.entry(reason.clone()).or_insert_with(|| (0, brief_name(&event.kernel))).0 += 1;
+        }
+        saved.map(|()| Some(started))
+    }
+
+    fn save_inputs(
+        &mut self,
+        process: &mut Process,
+        event: &wire::Launch,
+        device: &mut dyn Device,
+        started: &mut Started,
+    ) -> io::Result<()> {
+        let ptx = self.ptx(process, event, device)?;
+        let module = ptx.as_ref().map(|ptx| ptx.module.clone()).ok();
+        let declared =
+            module.as_ref().and_then(|module| module.kernel(&event.kernel)).map_or(&[][..], |kernel| &kernel.params);
+        match ptx {
+            Ok(ptx) => self.watch_module(ptx, started),
+            Err(reason) => started.launch.no_ptx = Some(reason),
+        }
+        let (arguments, types) = (arguments(&event.tensors), CType::of_params(&event.kernel, event.params.len()));
+        let mut reach =
+            Reach { device: event.device.ordinal, arguments, seen: FxHashSet::default(), pointers: Vec::new() };
+        for (index, (bytes, ty)) in event.params.iter().zip(types).enumerate() {
+            for (address, map) in process.pointers_in(bytes) {
+                reach.pointers.push(address);
+                started.launch.tensor_maps.extend(map.map(tensor_map));
+            }
+            let address = (bytes.len() == 8 && !matches!(ty, CType::Number(Type::F64))).then(|| little_endian(bytes));
+            let held = address
+                .and_then(|address| Some((address, self.watch(process, address, ty.pointee(), &mut reach, started)?)));
+            started.launch.params.push(
+                match held.and_then(|(address, start)| Some((self.ledger.name(start)?, address - start))) {
+                    Some((name, offset)) => Param::Pointer { buffer: name.into(), offset: offset as i64 },
+                    None => ty.param(declared.get(index), bytes),
+                },
+            );
+            if ty.pointee().is_some()
+                && held.is_none()
+                && module.is_some()
+                && address.is_some_and(|address| address != 0)
+            {
+                started.launch.notes.push(format!("param {index} points to no live allocation of this device"));
+            }
+        }
+        // Buffers may point to further buffers.
+        let mut updated = 0;
+        loop {
+            for address in std::mem::take(&mut reach.pointers) {
+                self.watch(process, address, None, &mut reach, started);
+            }
+            let fresh = &started.watched[std::mem::replace(&mut updated, started.watched.len())..];
+            if fresh.is_empty() {
+                break;
+            }
+            let writes = |process: &mut Process, key: &Key, range: &Range<u64>| match key {
+                Key::Variable { .. } => Writes::Known(Vec::new()),
+                Key::Buffer(_) => {
+                    process.take_written(range).filter(|_| module.is_some()).map_or(Writes::Unknown, Writes::Known)
+                }
+            };
+            started.launch.before.extend(self.update(fresh, process, device, writes)?);
+            for key in fresh {
+                let contents = self.ledger.contents(key);
+                reach.pointers.extend(contents.pointers());
+                started.launch.tensor_maps.extend(contents.tensor_maps().map(tensor_map));
+            }
+        }
+        started.launch.notes.dedup();
+        let before = contents::fingerprints(device, &started.probed())?;
+        started.probes.iter_mut().zip(before).for_each(|((_, fingerprints), before)| *fingerprints = before);
+        Ok(())
+    }
+
+    /// The kernel's PTX, which is saved with its sources, or why there is none.
+    fn ptx(
+        &mut self,
+        process: &mut Process,
+        event: &wire::Launch,
+        device: &mut dyn Device,
+    ) -> io::Result<Result<Ptx, String>> {
+        let known = process
+            .images
+            .remove(&event.image)
+            .filter(|image| image.as_ref().map_or(true, |ptx| ptx.module.kernel(&event.kernel).is_some()));
+        let mut image = match (known, event.image) {
+            (Some(known), _) => known,
+            (None, Some(_)) => self.compiled.find(&device.image()?, event),
+            (None, None) => Err("the driver loaded it by itself".into()),
+        };
+        if let Some(ptx) = image.as_mut().ok().filter(|ptx| ptx.file.is_none()) {
+            let module = &ptx.module;
+            let stem = module.files().values().next().and_then(|path| Path::new(path).file_stem()?.to_str());
+            let is_own_source = module.kernels().count() > 1;
+            let stem = stem.filter(|_| is_own_source).map_or_else(|| brief_name(&event.kernel), String::from);
+            ptx.file =
+                Some(self.writer.store_text("modules", format!("{stem}.ptx").as_ref(), module.text().as_bytes())?);
+            module.files().values().try_for_each(|path| self.save_source(process, path))?;
+            let held = module.variables().iter().enumerate().filter(|(_, variable)| {
+                matches!(variable.space, Space::Global | Space::Const) && !variable.is_extern && variable.size() > 0
+            });
+            let (indices, names): (Vec<_>, Vec<_>) =
+                held.map(|(index, variable)| (index, variable.name.clone())).unzip();
+            let found = indices.into_iter().zip(device.variables(names)?);
+            ptx.variables = found.filter_map(|(index, address)| Some((index, address?))).collect();
+        }
+        process.images.insert(event.image, image.clone());
+        Ok(image.and_then(|ptx| {
+            let sizes = event.params.iter().map(|param| param.len() as u64);
+            let is_same = ptx
+                .module
+                .kernel(&event.kernel)
+                .is_some_and(|kernel| kernel.params.iter().map(|param| param.size()).eq(sizes));
+            if is_same { Ok(ptx) } else { Err("the PTX that was found does not define it with these params".into()) }
+        }))
+    }
+
+    fn save_source(&mut self, process: &Process, path: &str) -> io::Result<()> {
+        let found = process.resolve(path);
+        if self.saves_sources
+            && !self.writer.header.sources.contains_key(path)
+            && found.is_file()
+            && let Ok(bytes) = std::fs::read(&found)
+        {
+            let copy = self.writer.store_text("sources", found.file_name().unwrap_or_default().as_ref(), &bytes)?;
+            self.writer.header.sources.insert(path.into(), copy);
+            self.summary.sources.push(path.into());
+        }
+        Ok(())
+    }
+
+    fn watch_module(&mut self, Ptx { module, caveat, file, variables }: Ptx, started: &mut Started) {
+        started.launch.module = file.unwrap_or_default();
+        started.launch.notes.extend(caveat);
+        started.may_print = module.function_index("vprintf").is_some();
+        for (variable, address) in variables.into_iter().map(|(index, address)| (&module.variables()[index], address)) {
+            let (range, initial) =
+                (address..address + variable.size(), || module.initial(variable).unwrap_or_default());
+            started.watched.push(self.ledger.hold_variable(&started.launch.module, &variable.name, range, initial));
+        }
+    }
+
+    /// Watches what `address` points to, and returns where its buffer starts, if it has one.
+    fn watch(
+        &mut self,
+        process: &mut Process,
+        address: u64,
+        ty: Option<Type>,
+        reach: &mut Reach,
+        started: &mut Started,
+    ) -> Option<u64> {
+        let extent = process.extent_at(address, reach.device, &reach.arguments)?;
+        let (start, launch) = (extent.tensor.range.start, &mut started.launch);
+        // A launch that cannot be run needs no inputs, which in a pool may be gigabytes.
+        let is_probed = extent.is_pool && launch.no_ptx.is_some();
+        match (reach.seen.insert(start), is_probed) {
+            (false, _) => {}
+            (true, true) => {
+                let (held, gaps) = self.ledger.split(&extent, launch);
+                started.watched.extend(held);
+                let part = |range| Extent { tensor: Tensor { range, ..Tensor::default() }, ..extent.clone() };
+                started.probes.extend(gaps.into_iter().map(|gap| (part(gap), Vec::new())));
+            }
+            (true, false) => {
+                launch.notes.extend(extent.is_pool.then(|| POOL_NOTE.into()));
+                launch.notes.extend((extent.kind == MemoryKind::Variable).then(|| VARIABLE_NOTE.into()));
+                started.watched.push(self.ledger.hold(&extent, ty, launch));
+            }
+        }
+        (!is_probed).then_some(start)
+    }
+
+    fn update(
+        &mut self,
+        keys: &[Key],
+        process: &mut Process,
+        device: &mut dyn Device,
+        writes: impl Fn(&mut Process, &Key, &Range<u64>) -> Writes,
+    ) -> io::Result<Vec<Patch>> {
+        let ranges: Vec<_> = keys.iter().map(|key| self.ledger.contents(key).range.clone()).collect();
+        let mut patches = Vec::new();
+        for ((key, range), now) in keys.iter().zip(&ranges).zip(contents::fingerprints(device, &ranges)?) {
+            let writes = writes(process, key, range);
+            patches.extend(self.ledger.contents(key).update(&now, &writes, device, process, &self.writer)?);
+        }
+        Ok(patches)
+    }
+
+    /// For a launch whose result the trace lacks: a replay of it may leave anything in what it reaches.
+    pub fn distrust(&mut self, started: &Started) {
+        started.watched.iter().for_each(|key| self.ledger.contents(key).distrust());
+    }
+
+    /// Saves what a launch did. `fault` is the driver's name for its error.
+    pub fn finish(
+        &mut self,
+        process: &mut Process,
+        mut started: Started,
+        fault: Option<String>,
+        output: Option<String>,
+        device: &mut dyn Device,
+    ) -> io::Result<()> {
+        let after = fault.is_none().then(|| self.save_results(process, &mut started, device)).transpose();
+        if !matches!(after, Ok(Some(_))) {
+            self.distrust(&started);
+        }
+        if started.launch.no_ptx.is_some() {
+            process.apply(MemoryEvent::WrittenSomewhere);
+        }
+        let (is_whole, stdout) = (after.as_ref().map(drop).is_ok(), output.filter(|printed| !printed.is_empty()));
+        let patches = after.as_ref().ok().cloned().flatten();
+        self.writer.write_launch(&Launch { after: patches, stdout, fault, end: is_whole, ..started.launch })?;
+        self.writer.close_launch();
+        self.summary.bytes = self.writer.size();
+        after.map(drop)
+    }
+
+    fn save_results(
+        &mut self,
+        process: &mut Process,
+        started: &mut Started,
+        device: &mut dyn Device,
+    ) -> io::Result<Vec<Patch>> {
+        for ((probe, before), after) in started.probes.iter().zip(contents::fingerprints(device, &started.probed())?) {
+            let chunks = pieces(probe.tensor.range.clone(), CHUNK).zip(before.iter().zip(&after));
+            for range in merged(chunks.filter(|(_, (old, new))| old != new).map(|(chunk, _)| chunk)) {
+                self.effects.push((range.clone(), probe.allocation));
+                let extent = Extent { tensor: Tensor { range, ..Tensor::default() }, ..probe.clone() };
+                started.watched.push(self.ledger.hold(&extent, None, &mut started.launch));
+            }
+        }
+        self.update(&started.watched, process, device, |_, _, _| Writes::Known(Vec::new()))
+    }
+}
+
+impl Started {
+    fn probed(&self) -> Vec<Range<u64>> {
+        self.probes.iter().map(|(extent, _)| extent.tensor.range.clone()).collect()
+    }
+}
+
+/// The search for the memory that a launch can reach.
+struct Reach {
+    device: u32,
+    arguments: RangeMap<Tensor>,
+    /// The starts of the extents found.
+    seen: FxHashSet<u64>,
+    /// Those still to follow.
+    pointers: Vec<u64>,
+}
+
+/// Tensors that overlap are views of one buffer, which has the first one's name.
+fn arguments(tensors: &[Tensor]) -> RangeMap<Tensor> {
+    let mut map = RangeMap::<Tensor>::default();
+    for mut tensor in tensors.iter().filter(|tensor| !tensor.range.is_empty()).cloned() {
+        for (other, earlier) in map.remove(tensor.range.clone()) {
+            let range = other.start.min(tensor.range.start)..other.end.max(tensor.range.end);
+            tensor = Tensor { shape: if range == other { earlier.shape } else { Vec::new() }, range, ..earlier };
+        }
+        map.insert(tensor.range.clone(), tensor);
+    }
+    map
+}
+
+fn tensor_map(map: &wire::TensorMap) -> document::TensorMap {
+    let wire::TensorMap { bytes, element_type, address, dims, strides, box_dims, element_strides, .. } = map.clone();
+    let &wire::TensorMap { interleave, swizzle, l2_promotion, oob_fill, .. } = map;
+    document::TensorMap {
+        bytes,
+        element_type,
+        address,
+        dims,
+        strides,
+        box_dims,
+        element_strides,
+        interleave,
+        swizzle,
+        l2_promotion,
+        oob_fill,
+    }
+}

@@ -1,0 +1,118 @@
+//! wys's side of the conversation with the hook in one process.
+
+use std::io::{self, BufReader, BufWriter, Write};
+use std::ops::Range;
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use regex::Regex;
+
+use super::wire::{Answer, Launch, Message, Request, Selection, Wire};
+use super::{Device, Process, Recorder, Summary};
+use crate::ptx::demangle;
+
+/// What all the processes of one program share.
+pub struct Server {
+    pub recorder: Mutex<Recorder>,
+    /// Matched against each kernel's name, mangled and not.
+    pub kernels: Option<Regex>,
+    /// Counted among the launches of those kernels.
+    pub launches: Range<u64>,
+    /// Called after each launch.
+    pub progress: Box<dyn Fn(&Summary) + Send + Sync>,
+}
+
+struct Hook {
+    input: BufReader<UnixStream>,
+    output: BufWriter<UnixStream>,
+}
+
+impl Hook {
+    fn send(&mut self, message: &impl Wire) -> io::Result<()> {
+        message.put(&mut self.output)?;
+        self.output.flush()
+    }
+
+    fn ask<T: Wire>(&mut self, request: Request) -> io::Result<T> {
+        self.send(&request)?;
+        Answer::get(&mut self.input)?.map_err(io::Error::other)
+    }
+}
+
+impl Device for Hook {
+    fn fingerprints(&mut self, ranges: Vec<Range<u64>>) -> io::Result<Vec<u64>> {
+        self.ask(Request::Fingerprints { ranges })
+    }
+
+    fn read(&mut self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        self.ask(Request::Read { range })
+    }
+
+    fn image(&mut self) -> io::Result<Vec<u8>> {
+        self.ask(Request::Image)
+    }
+
+    fn variables(&mut self, names: Vec<String>) -> io::Result<Vec<Option<u64>>> {
+        self.ask(Request::Variables { names })
+    }
+}
+
+impl Server {
+    pub fn recorder(&self) -> MutexGuard<'_, Recorder> {
+        self.recorder.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Records a process until it ends. After an error it runs on unrecorded.
+    pub fn serve(&self, socket: UnixStream) -> io::Result<()> {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        let mut hook = Hook { input: BufReader::new(socket.try_clone()?), output: BufWriter::new(socket) };
+        let mut process = Process::default();
+        loop {
+            match Message::get(&mut hook.input).and_then(|message| self.handle(message, &mut process, &mut hook)) {
+                Err(error) if matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => return Ok(()),
+                result => result?,
+            }
+        }
+    }
+
+    fn handle(&self, message: Message, process: &mut Process, hook: &mut Hook) -> io::Result<()> {
+        match message {
+            Message::Hello { process: id } => {
+                *process = Process::with_id(id);
+                hook.send(&Selection { launches: self.launches.clone() })
+            }
+            Message::Failed { cause } => Err(io::Error::other(cause)),
+            Message::Note { text } => self.recorder().note(text),
+            Message::Memory { event } => {
+                process.apply(event);
+                Ok(())
+            }
+            Message::IsWanted { kernel } => {
+                let is_match = |pattern: &Regex| pattern.is_match(&kernel) || pattern.is_match(&demangle(&kernel));
+                hook.send(&self.kernels.as_ref().is_none_or(is_match))
+            }
+            Message::Launch { launch } => {
+                self.save(&launch, process, hook)?;
+                hook.send(&Request::Done)
+            }
+            Message::Finished { .. } => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+
+    fn save(&self, launch: &Launch, process: &mut Process, hook: &mut Hook) -> io::Result<()> {
+        let mut recorder = self.recorder();
+        let Some(started) = recorder.begin(process, launch, hook)? else { return Ok(()) };
+        match hook
+            .send(&Request::Run { capture_output: started.may_print })
+            .and_then(|()| Message::get(&mut hook.input))
+        {
+            Ok(Message::Finished { fault, output }) => recorder.finish(process, started, fault, output, hook)?,
+            cut_off => {
+                recorder.distrust(&started);
+                return cut_off.and(Err(io::ErrorKind::InvalidData.into()));
+            }
+        }
+        (self.progress)(&recorder.summary);
+        Ok(())
+    }
+}

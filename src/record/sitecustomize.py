@@ -1,0 +1,240 @@
+"""Python runs this as it starts under `wys record`.
+
+It has frameworks give up what the driver never sees: the PTX of their kernels, and where each tensor lies in a pool.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import glob
+import importlib.machinery
+import importlib.util
+import os
+import shlex
+import shutil
+import sys
+from types import ModuleType
+from typing import Any, Callable, Iterable, Sequence
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+DIRECTORY = os.path.dirname(HERE)
+COMPILED = os.path.join(DIRECTORY, "compiled")
+
+TYPES = {"bool": "u8", "bfloat16": "bf16", "float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
+for long, short in ("int", "s"), ("uint", "u"), ("float", "f"):
+    TYPES.update({f"{long}{bits}": f"{short}{bits}" for bits in (8, 16, 32, 64)})
+
+PTXAS_WRAPPER = """#!/bin/sh
+{ptxas} "$@" || exit
+for argument; do
+    if [ "$previous" = -o ]; then cubin=$argument; elif [ -f "$argument" ]; then ptx=$argument; fi
+    previous=$argument
+done
+[ -z "$ptx" ] || [ -z "$cubin" ] || {{ cp "$ptx" {compiled}/$$.ptx && cp "$cubin" {compiled}/$$.cubin; }}
+"""
+
+
+@functools.lru_cache(maxsize=None)
+def hook() -> ctypes.CDLL:
+    library = ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"])
+    word, text = ctypes.c_uint64, ctypes.c_char_p
+    library.wys_may_save.argtypes, library.wys_may_save.restype = [word], ctypes.c_bool
+    library.wys_argument.argtypes = [word, word, text, text, ctypes.POINTER(word), word]
+    library.wys_allocated.argtypes = [word, word]
+    return library
+
+
+def harmless(function: Callable[..., None]) -> Callable[..., None]:
+    """A framework of another version must cost the recording some detail, and not break the program."""
+    has_failed = False
+
+    def guarded(*args: Any) -> None:
+        nonlocal has_failed
+        try:
+            function(*args)
+        except Exception as error:
+            if not has_failed:
+                print(f"wys: PTX or tensor bounds may be missing: {function.__name__}: {error!r}", file=sys.stderr)
+            has_failed = True
+
+    return guarded
+
+
+def after(owner: type, method: str, observer: Callable[..., None]) -> None:
+    """Have `observer(self, result)` see each call of a method."""
+    original, observer = getattr(owner, method), harmless(observer)
+
+    @functools.wraps(original)
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        result = original(self, *args, **kwargs)
+        observer(self, result)
+        return result
+
+    setattr(owner, method, wrapper)
+
+
+def before(owner: type, method: str, observer: Callable[..., None]) -> None:
+    """Have `observer(self, args)` see each call of a method."""
+    original, observer = getattr(owner, method), harmless(observer)
+
+    @functools.wraps(original)
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        observer(self, args)
+        return original(self, *args, **kwargs)
+
+    setattr(owner, method, wrapper)
+
+
+def offer(cubin: bytes, ptx: Callable[[], str]) -> None:
+    stem = os.path.join(COMPILED, f"python-{os.getpid()}-{hash(cubin):x}")
+    if not os.path.exists(stem + ".cubin"):
+        for suffix, data in (".ptx", ptx().encode()), (".cubin", cubin):
+            with open(stem + suffix, "wb") as file:
+                file.write(data)
+
+
+def describe(name: str, address: int, size: int, dtype: object, shape: Sequence[int]) -> None:
+    element = TYPES.get(str(dtype).replace("torch.", ""), "")
+    extents = (ctypes.c_uint64 * len(shape))(*shape)
+    hook().wys_argument(address, size, name.encode(), element.encode(), extents, len(shape))
+
+
+def describe_tensors(names: Iterable[object], values: Iterable[Any]) -> None:
+    """A view may rightly be used to reach the rest of its storage, so that gives the bounds."""
+    for name, value in zip(names, values):
+        tensor = getattr(value, "base", value)  # A tensor descriptor has one.
+        if hasattr(tensor, "untyped_storage"):
+            storage = tensor.untyped_storage()
+            is_whole = tensor.is_contiguous() and tensor.numel() * tensor.element_size() == storage.nbytes()
+            describe(str(name), storage.data_ptr(), storage.nbytes(), tensor.dtype, tensor.shape if is_whole else ())
+
+
+def triton_compiler(module: ModuleType) -> None:
+    def offer_ptx(kernel: Any, _: object) -> None:
+        if kernel.module is None and "ptx" in kernel.asm:
+            offer(kernel.asm["cubin"], lambda: kernel.asm["ptx"])
+
+    def keep_names(kernel: Any, _: object) -> None:
+        kernel._run.wys_names = list(kernel.src.signature)
+
+    before(module.CompiledKernel, "_init_handles", offer_ptx)
+    after(module.CompiledKernel, "_init_handles", keep_names)
+
+
+def triton_driver(module: ModuleType) -> None:
+    def describe_arguments(launcher: Any, args: Sequence[Any]) -> None:
+        if hook().wys_may_save(args[4]):
+            describe_tensors(launcher.wys_names, args[9:])
+
+    before(module.CudaLauncher, "__call__", describe_arguments)
+
+
+def inductor(module: ModuleType) -> None:
+    def offer_ptx(kernel: Any, _: object) -> None:
+        path = kernel.cubin_path and os.path.splitext(kernel.cubin_path)[0] + ".ptx"
+        if path and os.path.exists(path):
+            with open(kernel.cubin_path, "rb") as cubin, open(path) as ptx:
+                offer(cubin.read(), ptx.read)
+
+    def describe_arguments(kernel: Any, args: Sequence[Any]) -> None:
+        if hook().wys_may_save(kernel.function):
+            names = (name for index, name in enumerate(kernel.arg_names) if index not in kernel.full_constexprs)
+            describe_tensors(names, args[4:])
+
+    before(module.StaticallyLaunchedCudaKernel, "load_kernel", offer_ptx)
+    before(module.StaticallyLaunchedCudaKernel, "run", describe_arguments)
+
+
+def cupy(module: ModuleType) -> None:
+    from_pool = module.cuda.get_allocator()
+
+    def allocate(size: int) -> Any:
+        memory = from_pool(size)
+        hook().wys_allocated(memory.ptr, size)
+        return memory
+
+    module.cuda.set_allocator(allocate)
+
+
+def numba_compiler(module: ModuleType) -> None:
+    def offer_ptx(library: Any, cubin: Any) -> None:
+        offer(bytes(getattr(cubin, "code", cubin)), library.get_lto_ptx if library._lto else library.get_asm_str)
+
+    after(module.CUDACodeLibrary, "get_cubin", offer_ptx)
+
+
+def numba_dispatcher(module: ModuleType) -> None:
+    def describe_arguments(kernel: Any, args: Sequence[Any]) -> None:
+        if hook().wys_may_save(0) and hasattr(kernel, "py_func"):
+            for name, array in zip(kernel.py_func.__code__.co_varnames, args[0]):
+                if hasattr(array, "is_c_contiguous") and array.is_c_contiguous():
+                    describe(name, array.device_ctypes_pointer.value or 0, array.nbytes, array.dtype, array.shape)
+
+    before(module._Kernel, "launch", describe_arguments)
+
+
+def jax(module: ModuleType) -> None:
+    """XLA keeps no PTX, but it runs the ptxas of a toolkit. It gets a toolkit whose ptxas keeps a copy."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("JAX_ENABLE_COMPILATION_CACHE", "false")
+    os.environ["XLA_FLAGS"] = "--xla_gpu_enable_command_buffer= " + os.environ.get("XLA_FLAGS", "")
+    places = [os.path.join(root, "bin") for root in (module.cuda_path, "/usr/local/cuda") if root]
+    ptxas = shutil.which("ptxas", path=os.pathsep.join([*places[:-1], os.environ.get("PATH", ""), places[-1]]))
+    if not ptxas:
+        raise FileNotFoundError("ptxas; run `pip install nvidia-cuda-nvcc`")
+    real, mirror = os.path.dirname(os.path.dirname(os.path.realpath(ptxas))), os.path.join(DIRECTORY, f"cuda-{os.getpid()}")
+    os.makedirs(os.path.join(mirror, "bin"))
+    with open(os.path.join(mirror, "bin", "ptxas"), "w") as wrapper:
+        wrapper.write(PTXAS_WRAPPER.format(ptxas=shlex.quote(ptxas), compiled=shlex.quote(COMPILED)))
+    os.chmod(wrapper.name, 0o755)
+    for name in "nvvm", "bin/nvlink":
+        os.symlink(os.path.join(real, name), os.path.join(mirror, name))
+    module.cuda_path = mirror
+
+
+class Finder:
+    """Calls each function with its module, once the program has imported that."""
+
+    waiting = {
+        "triton.compiler.compiler": triton_compiler,
+        "triton.backends.nvidia.driver": triton_driver,
+        "torch._inductor.runtime.static_cuda_launcher": inductor,
+        "torch._inductor.runtime.static_triton_launcher": inductor,
+        "cupy": cupy,
+        "numba.cuda.codegen": numba_compiler,
+        "numba.cuda.dispatcher": numba_dispatcher,
+        "jax._src.lib": jax,
+    }
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        # It is taken out while the other finders search, since they may ask this one in turn.
+        adapt = self.waiting.pop(name, None)
+        if not adapt:
+            return None
+        try:
+            spec = next(filter(None, (finder.find_spec(name, path, target) for finder in sys.meta_path)), None)
+        finally:
+            self.waiting[name] = adapt
+        if spec and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            execute = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (execute(module), harmless(adapt)(module))
+        return spec
+
+
+def start() -> None:
+    sys.path[:] = [path for path in sys.path if os.path.abspath(path) != HERE]
+    sys.meta_path.insert(0, Finder())
+    # CuPy then loads PTX, and compiles its own reductions in place of CUB's, which come without it.
+    os.environ.setdefault("CUPY_COMPILE_WITH_PTX", "1")
+    os.environ.setdefault("CUPY_ACCELERATORS", "")
+    # The program's own CUPTI comes first: its frameworks may load it later, and a process cannot use two.
+    own = [found for path in sys.path for found in glob.glob(glob.escape(path) + "/nvidia/*/lib/libcupti.so.*")]
+    os.environ["WYS_RECORD_CUPTI"] = os.pathsep.join([*own, os.environ.get("WYS_RECORD_CUPTI", "")])
+    hidden = importlib.machinery.PathFinder.find_spec("sitecustomize")
+    if hidden:
+        hidden.loader.exec_module(importlib.util.module_from_spec(hidden))
+
+
+start()

@@ -1,0 +1,333 @@
+//! From events to traces, with a device made of plain memory. Each trace is then replayed in the interpreter.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use tempfile::TempDir;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::wire::{self, DeviceInfo, Geometry, MemoryEvent, MemoryKind, Tensor};
+use super::*;
+use crate::replay::{Backend, Ending, Replay};
+use crate::trace::{Param, Target, Trace, little_endian};
+
+/// `*out = **link + step++`, and a table of addresses.
+const PTX: &str = ".version 8.5\n.target sm_90\n.address_size 64\n.file 1 \"Cargo.toml\"\n\
+    .global .u64 step = 1;\n.global .u64 table[2] = {generic(step), generic(step)};\n\
+    .entry k(.param .align 8 .b8 view[16], .param .u64 out) {\n.reg .u64 a, b;\n\
+    ld.param.u64 a, [view+8]; ld.u64 a, [a]; ld.u64 a, [a]; ld.global.u64 b, [step]; add.u64 a, a, b;\n\
+    add.u64 b, b, 1; st.global.u64 [step], b; ld.param.u64 b, [out]; st.u64 [b], a; ret; }";
+const STEP: u64 = 0x7100_0000;
+const TABLE: u64 = STEP + 256;
+const LINK: u64 = 0x7f00_0000_0000;
+const INPUT: u64 = LINK + 0x1000;
+const OUT: u64 = LINK + 0x20_0000;
+
+#[derive(Default)]
+struct Memory {
+    words: BTreeMap<u64, u64>,
+    image: Vec<u8>,
+    bytes_hashed: u64,
+    bytes_read: u64,
+}
+
+impl Memory {
+    fn bytes(&self, range: Range<u64>) -> Vec<u8> {
+        let size = (range.end - range.start) as usize;
+        let mut bytes = vec![0; size + 8];
+        for (at, word) in self.words.range(range.clone()) {
+            bytes[(at - range.start) as usize..][..8].copy_from_slice(&word.to_le_bytes());
+        }
+        bytes[..size].into()
+    }
+}
+
+impl Device for Memory {
+    fn fingerprints(&mut self, ranges: Vec<Range<u64>>) -> io::Result<Vec<u64>> {
+        self.bytes_hashed += ranges.iter().map(|range| range.end - range.start).sum::<u64>();
+        Ok(ranges.into_iter().map(|range| xxh3_64(&self.bytes(range))).collect())
+    }
+
+    fn read(&mut self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        self.bytes_read += range.end - range.start;
+        Ok(self.bytes(range))
+    }
+
+    fn image(&mut self) -> io::Result<Vec<u8>> {
+        Ok(self.image.clone())
+    }
+
+    fn variables(&mut self, names: Vec<String>) -> io::Result<Vec<Option<u64>>> {
+        Ok(names.iter().map(|name| Some(if name == "step" { STEP } else { TABLE })).collect())
+    }
+}
+
+fn event(out: u64) -> wire::Launch {
+    wire::Launch {
+        kernel: "k".into(),
+        image: Some(1),
+        virtual_architecture: 90,
+        device: DeviceInfo { ordinal: 0, name: "Test".into(), sm: 90, multiprocessors: 4 },
+        geometry: Geometry { grid: [1; 3], block: [1; 3], ..Geometry::default() },
+        params: vec![bytemuck::bytes_of(&[7, LINK]).into(), out.to_le_bytes().into()],
+        ..wire::Launch::default()
+    }
+}
+
+struct Program {
+    directory: TempDir,
+    recorder: Recorder,
+    process: Process,
+    memory: Memory,
+}
+
+impl Program {
+    fn new(out_size: u64) -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let recorder = Recorder::new(Writer::new(directory.path(), false).unwrap(), None, true);
+        let words = [(STEP, 1), (TABLE, STEP), (TABLE + 8, STEP), (LINK, INPUT + 8), (INPUT + 8, 40)].into();
+        let memory = Memory { words, image: PTX.into(), ..Memory::default() };
+        let mut program = Self { directory, recorder, process: Process::default(), memory };
+        program.allocate_all(out_size);
+        program
+    }
+
+    fn allocate_all(&mut self, out_size: u64) {
+        [LINK..LINK + 8, INPUT..INPUT + 64, OUT..OUT + out_size].into_iter().for_each(|range| self.allocate(range));
+    }
+
+    fn allocate(&mut self, range: Range<u64>) {
+        self.process.apply(MemoryEvent::Allocated { range, kind: MemoryKind::Device, device: Some(0), owner: 1 });
+    }
+
+    fn begin(&mut self, event: &wire::Launch) -> Started {
+        (self.memory.bytes_hashed, self.memory.bytes_read) = (0, 0);
+        self.recorder.begin(&mut self.process, event, &mut self.memory).unwrap().unwrap()
+    }
+
+    fn finish(&mut self, started: Started, fault: Option<&str>, output: Option<&str>) {
+        let (fault, output) = (fault.map(String::from), output.map(String::from));
+        self.recorder.finish(&mut self.process, started, fault, output, &mut self.memory).unwrap();
+    }
+
+    fn launch(&mut self, event: &wire::Launch) {
+        let started = self.begin(event);
+        let words = &mut self.memory.words;
+        words.insert(little_endian(&event.params[1]), words[&words[&LINK]] + words[&STEP]);
+        *words.get_mut(&STEP).unwrap() += 1;
+        self.finish(started, None, None);
+    }
+
+    /// A launch without PTX that writes one word.
+    fn library_launch(&mut self, address: u64, word: u64) {
+        let image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
+        let own = std::mem::replace(&mut self.memory.image, image);
+        let started = self.begin(&wire::Launch { image: Some(2), ..event(address) });
+        self.memory.words.insert(address, word);
+        self.finish(started, None, None);
+        self.memory.image = own;
+    }
+
+    fn open(&self) -> Arc<Trace> {
+        Arc::new(Trace::open(self.directory.path()).unwrap())
+    }
+
+    /// The trace, once each of its launches has matched its recording.
+    fn replayed(&self) -> Arc<Trace> {
+        let (trace, interrupt) = (self.open(), AtomicBool::new(false));
+        let mut replay = Replay::new(&trace, 0, Backend::interpreter(true, 1), true, &interrupt).unwrap();
+        for _ in &trace.launches {
+            let outcome = replay.run_next(&interrupt).unwrap();
+            assert_eq!(
+                (outcome.ran.ending, outcome.mismatches),
+                (Ending::Finished, Some(vec![])),
+                "{}",
+                outcome.number
+            );
+        }
+        trace
+    }
+}
+
+fn patched(trace: &Trace, patches: &[crate::trace::Patch]) -> Vec<(String, u64, u64)> {
+    let name = |target: &Target| match target {
+        Target::Buffer(id) => trace.buffer(*id).name.clone(),
+        Target::Symbol(name) => name.clone(),
+    };
+    patches.iter().map(|patch| (name(&patch.target), patch.offset, patch.file.size().unwrap())).collect()
+}
+
+#[test]
+fn pointers_are_followed_through_structs_and_buffers() {
+    let mut program = Program::new(64);
+    program.allocate(LINK + 0x8000..LINK + 0x9000);
+    program.launch(&event(OUT + 16));
+    program.memory.words.extend([(INPUT + 8, 50), (STEP, 9), (TABLE + 8, OUT)]);
+    program.launch(&event(OUT + 24));
+    let trace = program.replayed();
+    assert_eq!(Vec::from_iter(trace.buffers.iter().map(|buffer| buffer.address)), [OUT, LINK, INPUT]);
+    assert!(matches!(trace.launches[0].params[1], Param::Pointer { offset: 16, .. }));
+    assert!(trace.source("Cargo.toml").unwrap().contains("[package]"));
+    // The device's own address of `step` is never saved.
+    let before = patched(&trace, &trace.launches[1].before);
+    assert_eq!(before, [("step".into(), 0, 8), ("table".into(), 8, 8), ("buf2".into(), 0, 64)]);
+}
+
+#[test]
+fn unchanged_memory_is_only_hashed_and_unreachable_memory_is_not_touched() {
+    let mut program = Program::new(1 << 20);
+    program.allocate(1 << 40..2 << 40);
+    program.launch(&event(OUT));
+    program.launch(&event(OUT + (1 << 19)));
+    assert_eq!(program.memory.bytes_hashed, 2 * ((1 << 20) + 64 + 8 + 24));
+    assert_eq!(program.memory.bytes_read, (64 << 10) + 8);
+    assert!(program.replayed().launches[1].before.is_empty());
+}
+
+#[test]
+fn only_what_the_host_wrote_counts_as_initialised_until_something_unseen_runs() {
+    let mut program = Program::new(1024);
+    program.process.apply(MemoryEvent::Written { range: OUT + 100..OUT + 200 });
+    program.launch(&event(OUT));
+    program.process.apply(MemoryEvent::WrittenSomewhere);
+    program.launch(&event(OUT));
+    let trace = program.replayed();
+    assert!(patched(&trace, &trace.launches[0].before).contains(&("buf0".into(), 100, 100)));
+    assert!(patched(&trace, &trace.launches[1].before).contains(&("buf0".into(), 0, 1024)));
+}
+
+#[test]
+fn addresses_that_are_used_again_get_new_buffers_and_equal_data_one_file() {
+    let mut program = Program::new(64);
+    program.launch(&event(OUT));
+    program.process.apply(MemoryEvent::Freed { address: OUT });
+    program.allocate(OUT..OUT + 32);
+    program.launch(&event(OUT));
+    program.process = Process::default();
+    program.allocate_all(64);
+    program.launch(&event(OUT));
+    let trace = program.replayed();
+    assert_eq!(Vec::from_iter(trace.launches.iter().map(|l| (l.free.len(), l.alloc.len()))), [(0, 3), (1, 1), (3, 3)]);
+    let input_file = |number: usize| trace.launches[number].before.last().unwrap().file.name();
+    assert_eq!(input_file(0), input_file(2));
+}
+
+#[test]
+fn a_launch_without_ptx_keeps_its_effects_and_says_why_it_cannot_run() {
+    let mut program = Program::new(64);
+    program.launch(&event(OUT));
+    program.library_launch(INPUT + 8, 1000);
+    program.launch(&event(OUT));
+    let trace = program.replayed();
+    assert_eq!(
+        trace.launches[1].no_ptx.as_deref(),
+        Some("its binary has no PTX; build it with `-gencode arch=compute_90,code=compute_90`")
+    );
+    assert_eq!(patched(&trace, trace.launches[1].after.as_ref().unwrap()), [("buf2".into(), 0, 64)]);
+}
+
+#[test]
+fn in_a_pool_each_tensor_has_its_own_bounds() {
+    let mut program = Program::new(20 << 20);
+    program.process.has_pools = true;
+    let tensor =
+        Tensor { range: OUT + 512..OUT + 544, name: Some("y".into()), element: Some("u64".into()), shape: vec![2, 2] };
+    program.launch(&wire::Launch { tensors: vec![tensor.clone()], ..event(OUT + 512) });
+    program.library_launch(OUT + (5 << 20), 3);
+    assert!(program.memory.bytes_read < 80 << 10);
+    program.launch(&event(OUT + 544));
+    let trace = program.replayed();
+    assert_eq!((&*trace.buffers[0].name, trace.buffers[0].size, &trace.buffers[0].shape), ("y", 32, &vec![2, 2]));
+    assert_eq!(trace.buffer(trace.launches[1].alloc[0]).size, 64 << 10);
+    assert!(trace.launches[0].notes.is_empty() && trace.launches[2].notes[0].contains("overruns go unseen"));
+
+    let too_short = Tensor { range: OUT + 512..OUT + 516, ..tensor };
+    program.launch(&wire::Launch { tensors: vec![too_short], ..event(OUT + 512) });
+    let (trace, interrupt) = (program.open(), AtomicBool::new(false));
+    let outcome =
+        Replay::new(&trace, 3, Backend::interpreter(true, 1), false, &interrupt).unwrap().run_next(&interrupt);
+    assert!(matches!(outcome.unwrap().ran.ending, Ending::Failed(failure) if failure.kind == "out-of-bounds"));
+}
+
+#[test]
+fn neighbouring_mappings_are_one_buffer() {
+    let mut program = Program::new(0);
+    for range in [OUT..OUT + 4096, OUT + 8192..OUT + 12288, OUT + 4096..OUT + 8192] {
+        program.process.apply(MemoryEvent::Allocated { range, kind: MemoryKind::Mapped, device: Some(0), owner: 0 });
+    }
+    program.launch(&event(OUT));
+    program.process.apply(MemoryEvent::Unmapped { range: OUT + 8192..OUT + 12288 });
+    program.launch(&event(OUT));
+    let trace = program.replayed();
+    assert_eq!([trace.buffers[0].size, trace.buffers[3].size], [12288, 8192]);
+}
+
+#[test]
+fn the_trace_is_valid_after_a_fault_and_in_the_middle_of_a_launch() {
+    let (mut program, printed) = (Program::new(64), "a \"b\"\n\u{1b}\u{7f}é end: true\n");
+    let started = program.begin(&event(OUT));
+    program.finish(started, Some("CUDA_ERROR_ASSERT"), Some(printed));
+    program.recorder.note("a remark".into()).unwrap();
+    program.begin(&event(OUT));
+    let trace = program.open();
+    assert_eq!(
+        (trace.launches[0].fault.as_deref(), trace.launches[0].stdout.as_deref()),
+        (Some("CUDA_ERROR_ASSERT"), Some(printed))
+    );
+    assert_eq!(trace.notes, ["a remark", "launch 1 was cut off, so its result is not recorded"]);
+    assert!(patched(&trace, &trace.launches[1].before).contains(&("buf2".into(), 0, 64)));
+}
+
+#[test]
+fn the_ptx_that_ran_is_chosen_from_a_fatbin_or_found_for_a_cubin() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut compiled = modules::Compiled::new(directory.path().into());
+    let mut find = |name: &str, virtual_architecture| {
+        let launch = wire::Launch { kernel: "_Z4fillPii".into(), virtual_architecture, ..event(0) };
+        let ptx = compiled.find(&std::fs::read(format!("tests/fatbins/{name}")).unwrap(), &launch).unwrap();
+        (ptx.module.target().to_owned(), ptx.caveat.is_some())
+    };
+    assert_eq!(find("zstd.fatbin", 75), ("sm_75".into(), false));
+    assert_eq!(find("zstd.fatbin", 90), ("sm_90a".into(), false));
+    assert_eq!(find("lineinfo.cubin", 90), ("sm_90".into(), true));
+    std::fs::copy("tests/fatbins/cuobjdump-sm_75.ptx", directory.path().join("a.ptx")).unwrap();
+    std::fs::copy("tests/fatbins/lineinfo.cubin", directory.path().join("a.cubin")).unwrap();
+    assert_eq!(find("lineinfo.cubin", 90), ("sm_75".into(), false));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_process_that_dies_in_a_launch_leaves_that_launch_and_its_inputs() {
+    use wire::{Answer, Message, Request, Selection, Wire};
+
+    let Program { directory, recorder, mut memory, .. } = Program::new(64);
+    let kernels = Some(regex::Regex::new(r"^fill\(").unwrap());
+    let server = remote::Server { recorder: recorder.into(), kernels, launches: 2..5, progress: Box::new(|_| {}) };
+    let (mut hook, socket) = std::os::unix::net::UnixStream::pair().unwrap();
+    let serving = std::thread::spawn(move || server.serve(socket));
+    Message::Hello { process: std::process::id() }.put(&mut hook).unwrap();
+    assert_eq!(Selection::get(&mut hook).unwrap().launches, 2..5);
+    for (kernel, is_wanted) in [("_Z4fillPii", true), ("_Z6refillPii", false)] {
+        Message::IsWanted { kernel: kernel.into() }.put(&mut hook).unwrap();
+        assert_eq!(bool::get(&mut hook).unwrap(), is_wanted);
+    }
+    let allocated = MemoryEvent::Allocated { range: LINK..LINK + 8, kind: MemoryKind::Shared, device: None, owner: 1 };
+    Message::Memory { event: allocated }.put(&mut hook).unwrap();
+    Message::Launch { launch: event(0) }.put(&mut hook).unwrap();
+    loop {
+        match Request::get(&mut hook).unwrap() {
+            Request::Fingerprints { ranges } => Answer::Ok(memory.fingerprints(ranges).unwrap()).put(&mut hook),
+            Request::Read { range } => Answer::Ok(memory.bytes(range)).put(&mut hook),
+            Request::Image => Answer::Ok(memory.image.clone()).put(&mut hook),
+            Request::Variables { names } => Answer::Ok(memory.variables(names).unwrap()).put(&mut hook),
+            Request::Run { .. } | Request::Done => break,
+        }
+        .unwrap();
+    }
+    drop(hook);
+    serving.join().unwrap().unwrap();
+    let trace = Trace::open(directory.path()).unwrap();
+    assert!(trace.launches[0].after.is_none());
+    assert_eq!(patched(&trace, &trace.launches[0].before), [("buf0".into(), 0, 8)]);
+}
