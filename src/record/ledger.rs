@@ -104,7 +104,14 @@ impl Ledger {
             let name = self.names.fresh(tensor.name.as_deref().unwrap_or(unnamed), tensor.name.is_none());
             let (ty, shape, size) =
                 (told.or(guess.filter(|_| !extent.is_pool)), tensor.shape.clone(), range.end - range.start);
-            launch.alloc.push(Alloc { name: name.clone(), size, address: Some(range.start), ty, shape: shape.clone() });
+            launch.alloc.push(Alloc {
+                name: name.clone(),
+                size,
+                address: Some(range.start),
+                ty,
+                shape: shape.clone(),
+                pooled: extent.is_part || extent.is_pool,
+            });
             let contents = Contents::of_buffer(name, range.clone());
             self.buffers.insert(range.clone(), Buffer { contents, allocation: extent.allocation, ty, shape });
         }

@@ -92,7 +92,8 @@ struct Allocation {
 pub(super) struct Extent {
     pub tensor: Tensor,
     pub allocation: u64,
-    pub kind: MemoryKind,
+    /// Whether it is less than its allocation.
+    pub is_part: bool,
     /// Whether it holds tensors whose bounds are not known.
     pub is_pool: bool,
 }
@@ -111,7 +112,8 @@ pub struct Process {
     epoch: u64,
     /// The addresses and serials of allocations that a launch reached, and that have since been freed.
     pub(super) freed: Vec<(Range<u64>, u64)>,
-    pub(super) images: FxHashMap<Option<u64>, Image>,
+    /// By image and context.
+    pub(super) images: FxHashMap<(Option<u64>, u64), Image>,
 }
 
 impl Process {
@@ -218,7 +220,7 @@ impl Process {
         let (whole, _) =
             self.allocations.pointed_to(address).filter(|(_, found)| found.device.is_none_or(|on| on == device))?;
         let is_pool = self.is_pool(whole.clone());
-        let &Allocation { serial: allocation, kind, .. } = self.allocations.at(whole.start)?.1;
+        let allocation = self.allocations.at(whole.start)?.1.serial;
         let (inside, within) =
             (address.min(whole.end - 1), |part: &Range<u64>| whole.start <= part.start && part.end <= whole.end);
         let mut rest = whole.clone();
@@ -228,12 +230,23 @@ impl Process {
             // A tensor that was passed wins over any part of the pool that it overlaps.
             if let Some((range, tensor)) = found.filter(|(range, _)| within(range)) {
                 let range = range.start.max(rest.start)..range.end.min(rest.end);
-                return Some(Extent { tensor: Tensor { range, ..tensor.clone() }, allocation, kind, is_pool: false });
+                let is_part = range != whole;
+                return Some(Extent {
+                    tensor: Tensor { range, ..tensor.clone() },
+                    allocation,
+                    is_part,
+                    is_pool: false,
+                });
             }
             rest = tensors.gaps(rest).into_iter().find(|gap| gap.contains(&inside))?;
         }
-        let is_pool = is_pool || rest != whole;
-        Some(Extent { tensor: Tensor { range: rest, ..Tensor::default() }, allocation, kind, is_pool })
+        let is_part = rest != whole;
+        Some(Extent {
+            tensor: Tensor { range: rest, ..Tensor::default() },
+            allocation,
+            is_part,
+            is_pool: is_pool || is_part,
+        })
     }
 
     fn is_pool(&mut self, range: Range<u64>) -> bool {

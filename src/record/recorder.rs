@@ -11,7 +11,7 @@ use super::contents::{self, Writes};
 use super::ledger::{Key, Ledger};
 use super::modules::{Compiled, Ptx};
 use super::process::{Extent, RangeMap};
-use super::wire::{self, MemoryEvent, MemoryKind, Tensor};
+use super::wire::{self, MemoryEvent, Tensor};
 use super::{Device, Process, Writer};
 use crate::gpu::fingerprint::{CHUNK, merged, pieces};
 use crate::ptx::{Space, Type};
@@ -22,7 +22,8 @@ use crate::trace::{CType, Dim3, brief_name, check_shape, little_endian};
 const DEFAULT_STACK: u32 = 1024;
 const POOL_NOTE: &str = "a buffer called `poolN` is a part of a framework's memory pool: \
                          the bounds of the tensors in it are not known, so their overruns go unseen";
-const VARIABLE_NOTE: &str = "it is given the address of a module's variable, which is saved as a buffer of its own";
+const VARIABLE_NOTE: &str = "it is given the address of one of its module's variables; \
+                             a replay has one copy behind that pointer, and another behind the name";
 
 pub struct Recorder {
     writer: Writer,
@@ -208,7 +209,7 @@ impl Recorder {
     ) -> io::Result<Result<Ptx, String>> {
         let known = process
             .images
-            .remove(&event.image)
+            .remove(&(event.image, event.context))
             .filter(|image| image.as_ref().map_or(true, |ptx| ptx.module.kernel(&event.kernel).is_some()));
         let mut image = match (known, event.image) {
             (Some(known), _) => known,
@@ -218,8 +219,8 @@ impl Recorder {
         if let Some(ptx) = image.as_mut().ok().filter(|ptx| ptx.file.is_none()) {
             let module = &ptx.module;
             let stem = module.files().values().next().and_then(|path| Path::new(path).file_stem()?.to_str());
-            let is_own_source = module.kernels().count() > 1;
-            let stem = stem.filter(|_| is_own_source).map_or_else(|| brief_name(&event.kernel), String::from);
+            let has_several = module.kernels().count() > 1;
+            let stem = stem.filter(|_| has_several).map_or_else(|| last_word(&event.kernel), String::from);
             ptx.file =
                 Some(self.writer.store_text("modules", format!("{stem}.ptx").as_ref(), module.text().as_bytes())?);
             module.files().values().try_for_each(|path| self.save_source(process, path))?;
@@ -231,7 +232,7 @@ impl Recorder {
             let found = indices.into_iter().zip(device.variables(names)?);
             ptx.variables = found.filter_map(|(index, address)| Some((index, address?))).collect();
         }
-        process.images.insert(event.image, image.clone());
+        process.images.insert((event.image, event.context), image.clone());
         Ok(image.and_then(|ptx| {
             let sizes = event.params.iter().map(|param| param.len() as u64);
             let is_same = ptx
@@ -290,7 +291,9 @@ impl Recorder {
             }
             (true, false) => {
                 launch.notes.extend(extent.is_pool.then(|| POOL_NOTE.into()));
-                launch.notes.extend((extent.kind == MemoryKind::Variable).then(|| VARIABLE_NOTE.into()));
+                let mut variables = started.watched.iter().take_while(|key| matches!(key, Key::Variable { .. }));
+                let is_own_variable = variables.any(|key| self.ledger.contents(key).range.contains(&start));
+                launch.notes.extend(is_own_variable.then(|| VARIABLE_NOTE.into()));
                 started.watched.push(self.ledger.hold(&extent, ty, launch));
             }
         }
@@ -387,6 +390,11 @@ fn arguments(tensors: &[Tensor]) -> RangeMap<Tensor> {
         map.insert(tensor.range.clone(), tensor);
     }
     map
+}
+
+/// A kernel's name without its namespaces or tags.
+fn last_word(kernel: &str) -> String {
+    brief_name(kernel).split('[').next().and_then(|path| path.rsplit("::").next()).unwrap_or_default().into()
 }
 
 fn tensor_map(map: &wire::TensorMap) -> document::TensorMap {

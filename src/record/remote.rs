@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use regex::Regex;
 
-use super::wire::{Answer, Launch, Message, Request, Selection, Wire};
+use super::wire::{Answer, BUFFER_SIZE, Launch, Message, Request, Selection, Wire};
 use super::{Device, Process, Recorder, Summary};
 use crate::ptx::demangle;
 
@@ -65,7 +65,10 @@ impl Server {
     /// Records a process until it ends. After an error it runs on unrecorded.
     pub fn serve(&self, socket: UnixStream) -> io::Result<()> {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-        let mut hook = Hook { input: BufReader::new(socket.try_clone()?), output: BufWriter::new(socket) };
+        let mut hook = Hook {
+            input: BufReader::with_capacity(BUFFER_SIZE, socket.try_clone()?),
+            output: BufWriter::with_capacity(BUFFER_SIZE, socket),
+        };
         let mut process = Process::default();
         loop {
             match Message::get(&mut hook.input).and_then(|message| self.handle(message, &mut process, &mut hook)) {

@@ -10,6 +10,8 @@ use std::ops::Range;
 pub const DIRECTORY_VARIABLE: &str = "WYS_RECORD_DIRECTORY";
 /// The CUPTI libraries to try, separated as in `PATH`.
 pub const CUPTI_VARIABLE: &str = "WYS_RECORD_CUPTI";
+/// For each side's buffers: a gigabyte of memory has 256 KiB of ranges to hash.
+pub const BUFFER_SIZE: usize = 256 << 10;
 pub const SOCKET: &str = "socket";
 /// Where whoever sees PTX compiled leaves it, as `NAME.ptx` and then `NAME.cubin`.
 pub const COMPILED: &str = "compiled";
@@ -281,6 +283,8 @@ wire! {
         kernel: String,
         /// Names the loaded code that the kernel is in, if its loading was seen.
         image: Option<u64>,
+        /// Names the context, each of which has its own copies of an image's variables. No number is used twice.
+        context: u64,
         /// The NN of the `compute_NN` that the running code was compiled from.
         virtual_architecture: u32,
         device: DeviceInfo,

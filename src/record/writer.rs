@@ -29,7 +29,8 @@ pub struct Writer {
     lengths: [u64; 2],
     data: Mutex<FxHashSet<u128>>,
     texts: FxHashMap<u128, String>,
-    names: Names,
+    /// By folder.
+    names: FxHashMap<&'static str, Names>,
     size: AtomicU64,
 }
 
@@ -83,10 +84,10 @@ impl Writer {
     }
 
     /// The name of a file in `folder` that holds `bytes`, as like `wanted` as it can be.
-    pub fn store_text(&mut self, folder: &str, wanted: &Path, bytes: &[u8]) -> io::Result<String> {
+    pub fn store_text(&mut self, folder: &'static str, wanted: &Path, bytes: &[u8]) -> io::Result<String> {
         let hash = xxh3_128(bytes);
         if !self.texts.contains_key(&hash) {
-            let stem = self.names.fresh(&format!("{}", wanted.with_extension("").display()), false);
+            let stem = self.names.entry(folder).or_default().fresh(&wanted.with_extension("").to_string_lossy(), false);
             let extension = wanted.extension().filter(|&extension| extension != "zst").unwrap_or("txt".as_ref());
             let name = format!("{folder}/{stem}.{}", extension.display());
             self.write(&name, bytes)?;

@@ -94,6 +94,8 @@ pub struct Alloc {
     pub ty: Option<Type>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shape: Vec<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pooled: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -218,7 +218,7 @@ impl Loader {
     }
 
     fn alloc(&mut self, alloc: document::Alloc, number: usize) -> Result<BufferId, String> {
-        let document::Alloc { name, size, address, ty, shape } = alloc;
+        let document::Alloc { name, size, address, ty, shape, pooled } = alloc;
         let id = BufferId(self.trace.buffers.len());
         if self.names.insert(name.clone(), id).is_some() {
             return Err(format!("two buffers are called `{name}`"));
@@ -236,7 +236,7 @@ impl Loader {
             }
             self.live.insert(address, id);
         }
-        self.trace.buffers.push(Buffer { name, size, address, ty, shape, lifetime: number..self.count });
+        self.trace.buffers.push(Buffer { name, size, address, ty, shape, pooled, lifetime: number..self.count });
         Ok(id)
     }
 

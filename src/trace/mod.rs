@@ -50,6 +50,8 @@ pub struct Buffer {
     pub ty: Option<Type>,
     /// Extents in elements, outermost first; empty if they are not known.
     pub shape: Vec<u64>,
+    /// Whether it is a part of a pool, so that its end in the trace does not mean that the program freed it.
+    pub pooled: bool,
     /// The launches during which it exists.
     pub lifetime: Range<usize>,
 }

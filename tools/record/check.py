@@ -22,11 +22,12 @@ BUILDS = {
     "driver": ["driver.cu", "-lcuda"],
     "overhead": ["overhead.cu", "-arch=sm_90"],
 }
+# They let many programs share the machine, and have a plain run of CuPy sum in the same order as a recorded one.
+SETTINGS = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TORCHINDUCTOR_COMPILE_THREADS": "1", "CUPY_ACCELERATORS": ""}
 
 
 def run(name: str, *command: str | Path) -> subprocess.CompletedProcess[str]:
-    environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TORCHINDUCTOR_COMPILE_THREADS": "1", **os.environ}
-    done = subprocess.run(["timeout", "100", *command], capture_output=True, text=True, env=environment)
+    done = subprocess.run(["timeout", "100", *command], capture_output=True, text=True, env=SETTINGS | dict(os.environ))
     with open(f"{name}.log", "a") as log:
         log.write(f"$ {' '.join(map(str, command))}\n{done.stdout[:4000]}{done.stderr[-6000:]}exit {done.returncode}\n")
     return done

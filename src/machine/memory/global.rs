@@ -81,7 +81,7 @@ impl Memory {
         for &id in &launch.free {
             if let Some(region) = self.regions.remove(&RegionId::Buffer(id)).filter(|region| region.size > 0) {
                 self.by_address.remove(&region.address);
-                self.freed.push(id);
+                self.freed.extend((!self.trace.buffer(id).pooled).then_some(id));
             }
         }
         let trace = self.trace.clone();

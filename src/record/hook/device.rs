@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::driver::{self, Handle, KernelCall, cu, output};
 use crate::wire::{Answer, DeviceInfo, Geometry};
@@ -13,6 +14,8 @@ const TABLE_ENTRIES: usize = 1 << 16;
 
 /// What the hook keeps in one of the program's contexts.
 pub struct Context {
+    /// The driver may give a later context the same handle.
+    pub serial: u64,
     pub device: DeviceInfo,
     hasher: Handle,
     table: u64,
@@ -21,6 +24,7 @@ pub struct Context {
 impl Context {
     /// For the current context.
     pub fn new() -> Answer<Self> {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
         const MULTIPROCESSORS: u32 = 16;
         const MAJOR: u32 = 75;
         const MINOR: u32 = 76;
@@ -33,6 +37,7 @@ impl Context {
             output(|module| cu!(cuModuleLoadData(module => &mut Handle, FINGERPRINT_PTX.as_ptr() => *const u8)))?;
         let entry = c"fingerprint".as_ptr();
         Ok(Self {
+            serial: SERIALS.fetch_add(1, Relaxed),
             device: DeviceInfo { ordinal, name, sm, multiprocessors: attribute(MULTIPROCESSORS)? },
             hasher: output(|f| cu!(cuModuleGetFunction(f => &mut Handle, module => Handle, entry => *const c_char)))?,
             table: output(|at| cu!(cuMemAlloc_v2(at => &mut u64, TABLE_ENTRIES * size_of::<[u64; 3]>() => usize)))?,

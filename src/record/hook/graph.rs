@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use crate::Hook;
 use crate::calls::{Arguments, Pending};
 use crate::driver::{self, ATTRIBUTE_CLUSTER, ATTRIBUTE_COOPERATIVE, Handle, KernelCall, cu, output};
-use crate::wire::{Answer, Geometry, MemoryEvent};
+use crate::wire::{Answer, Geometry, MemoryEvent, Tensor};
 
 #[derive(Clone, Copy)]
 pub enum Call {
@@ -46,6 +46,8 @@ pub struct Graphs {
     copies: HashMap<Handle, Answer<Handle>>,
     /// By context.
     stand_ins: HashMap<Handle, Handle>,
+    /// What frameworks said of launches as they were captured, by function and params.
+    pub arguments: HashMap<(Handle, Vec<Vec<u8>>), Vec<Tensor>>,
 }
 
 impl Graphs {

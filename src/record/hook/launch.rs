@@ -5,7 +5,7 @@ use std::ffi::c_char;
 
 use crate::driver::{self, Handle, KernelCall, cu, output, read, read_many};
 use crate::output::Capture;
-use crate::wire::{Answer, Launch, MemoryEvent, Message, Request};
+use crate::wire::{Answer, Launch, MemoryEvent, Message, Request, Tensor};
 use crate::{Hook, device, python};
 
 pub struct Kernel {
@@ -79,6 +79,10 @@ impl Hook {
         if self.captures > 0 {
             let status = output(|status| cu!(cuStreamIsCapturing(call.stream => Handle, status => &mut u32)));
             if status != Ok(0) {
+                if !tensors.is_empty() {
+                    let function = self.kernels.get(&call.kernel)?.function;
+                    self.graphs.arguments.insert((function, params(function, call).ok()?), tensors);
+                }
                 return None;
             }
         }
@@ -94,33 +98,31 @@ impl Hook {
         })
     }
 
-    fn announce(
-        &mut self,
-        call: &KernelCall,
-        context: Handle,
-        tensors: Vec<crate::wire::Tensor>,
-    ) -> Answer<Option<Saving>> {
+    fn announce(&mut self, call: &KernelCall, context: Handle, tensors: Vec<Tensor>) -> Answer<Option<Saving>> {
         const PTX_VERSION: u32 = 5;
         if self.captures > 0 {
             return Err("waiting for it would have spoilt the capture of a graph on another stream".into());
         }
         driver::synchronize().map_err(|error| format!("the device had already failed, with {error}"))?;
-        let device = match self.contexts.entry(context) {
-            Entry::Occupied(known) => known.get().device.clone(),
-            Entry::Vacant(new) => new.insert(device::Context::new()?).device.clone(),
+        let current = match self.contexts.entry(context) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(device::Context::new()?),
         };
         let &Kernel { ref name, function, image, .. } = &self.kernels[&call.kernel];
+        let key = (function, params(function, call)?);
+        let captured = self.graphs.arguments.get(&key).filter(|_| tensors.is_empty()).cloned();
         let launch = Launch {
             kernel: name.clone(),
             image,
             virtual_architecture: output(
                 |n| cu!(cuFuncGetAttribute(n => &mut u32, PTX_VERSION => u32, function => Handle)),
             )?,
-            device,
+            context: current.serial,
+            device: current.device.clone(),
             geometry: call.geometry,
             stack: device::stack_size()?,
-            params: params(function, call)?,
-            tensors,
+            params: key.1,
+            tensors: captured.unwrap_or(tensors),
         };
         self.link.send(&Message::Launch { launch });
         let mut saving = Saving { context, kernel: call.kernel, capture: None };

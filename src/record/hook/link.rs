@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use crate::wire::{DIRECTORY_VARIABLE, Message, SOCKET, Wire};
+use crate::wire::{BUFFER_SIZE, DIRECTORY_VARIABLE, Message, SOCKET, Wire};
 
 unsafe extern "C" {
     fn send(socket: i32, bytes: *const u8, length: usize, flags: i32) -> isize;
@@ -40,8 +40,8 @@ impl Link {
     pub fn connect() -> Option<Self> {
         let socket = UnixStream::connect(directory()?.join(SOCKET)).ok()?;
         Some(Self {
-            input: BufReader::new(socket.try_clone().ok()?),
-            output: BufWriter::new(Quiet(socket)),
+            input: BufReader::with_capacity(BUFFER_SIZE, socket.try_clone().ok()?),
+            output: BufWriter::with_capacity(BUFFER_SIZE, Quiet(socket)),
             is_broken: false,
         })
     }
