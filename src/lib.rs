@@ -18,6 +18,8 @@ pub mod replay;
 
 pub mod checks;
 
+pub mod diff;
+
 pub mod debugger;
 
 pub mod tui;

@@ -1,7 +1,7 @@
 //! `wys check`
 
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde_json::json;
@@ -9,7 +9,7 @@ use serde_json::json;
 use super::run::parse_range;
 use super::{Exit, Result, console};
 use crate::checks::{CheckOptions, Finding, Report, Side, Suppression, check};
-use crate::trace::{Trace, brief_name};
+use crate::trace::{Overrides, Trace, brief_name};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,27 +24,29 @@ pub struct Args {
     /// Leave out findings that involve this source or PTX line; may be repeated
     #[arg(long, value_name = "[KIND:]FILE[:LINE]")]
     suppress: Vec<Suppression>,
+    #[command(flatten)]
+    overrides: Overrides,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: &Args) -> Result {
-    let (trace, interrupt) = (super::open(&args.trace)?, super::interrupt_flag()?);
+    let (trace, interrupt) = (super::open_with(&args.trace, &args.overrides)?, super::interrupt_flag()?);
     let options = CheckOptions { nan: args.nan, launches: args.launches.clone(), suppressions: args.suppress.clone() };
     let report = check(&trace, &options, &interrupt)?;
     if args.json {
         let mut value = json!(report);
         for (name, list) in [("findings", &report.findings), ("notes", &report.notes)] {
             for (index, finding) in list.iter().enumerate() {
-                value[name][index]["command"] = command(&args.trace, finding).into();
+                value[name][index]["command"] = command(args, finding).into();
             }
         }
         console::json(&value)?;
     } else {
         let notes = report.notes.iter().map(|note| (Level::NOTE, note));
         for (level, finding) in report.findings.iter().map(|finding| (Level::ERROR, finding)).chain(notes) {
-            console::say(render(&trace, &args.trace, level, finding) + "\n")?;
+            console::say(render(&trace, args, level, finding) + "\n")?;
         }
         for gap in &report.gaps {
             console::say(format_args!("launch {} was not fully checked: {}", gap.launch, gap.why))?;
@@ -76,17 +78,11 @@ fn verdict(report: &Report) -> String {
     format!("{}: {}", counted(report.launches as u64, "launch", "launches"), parts.join(", "))
 }
 
-/// What opens the debugger on a finding.
-fn command(trace: &Path, finding: &Finding) -> String {
-    let (path, [x, y, z]) = (trace.to_string_lossy(), finding.sides[0].thread.0);
-    format!(
-        "wys-tui {} --at {} --thread {x},{y},{z}",
-        shlex::try_quote(&path).unwrap_or(path.clone()),
-        finding.position
-    )
+fn command(args: &Args, finding: &Finding) -> String {
+    super::tui_command(&args.trace, &args.overrides, finding.position, finding.sides[0].thread)
 }
 
-fn render(trace: &Trace, path: &Path, level: Level, finding: &Finding) -> String {
+fn render(trace: &Trace, args: &Args, level: Level, finding: &Finding) -> String {
     let mut group = Group::with_title(level.primary_title(&finding.summary).id(finding.kind.name()));
     for (index, side) in finding.sides.iter().enumerate() {
         let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
@@ -95,7 +91,7 @@ fn render(trace: &Trace, path: &Path, level: Level, finding: &Finding) -> String
     let (kernel, times) = (brief_name(&finding.kernel), counted(finding.count, "time", "times"));
     let group = group
         .element(Level::NOTE.message(format!("first in launch {} ({kernel}); seen {times}", finding.launch)))
-        .element(Level::HELP.message(command(path, finding)));
+        .element(Level::HELP.message(command(args, finding)));
     Renderer::plain().render(&[group])
 }
 

@@ -7,19 +7,21 @@ use serde_json::json;
 
 use super::{Exit, Result, console};
 use crate::ptx::demangle;
-use crate::trace::{Buffer, Launch, Trace};
+use crate::trace::{Buffer, Launch, Overrides, Trace};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A trace directory, or its trace.yaml
     trace: PathBuf,
+    #[command(flatten)]
+    overrides: Overrides,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: &Args) -> Result {
-    let trace = super::open(&args.trace)?;
+    let trace = super::open_with(&args.trace, &args.overrides)?;
     if args.json {
         let launches: Vec<_> = trace.launches.iter().map(|launch| launch_json(&trace, launch)).collect();
         let buffers: Vec<_> = trace.buffers.iter().map(buffer_json).collect();

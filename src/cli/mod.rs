@@ -3,6 +3,7 @@
 mod check;
 mod console;
 mod debug;
+mod diff;
 mod extract;
 mod info;
 mod profile;
@@ -19,7 +20,8 @@ use std::sync::atomic::AtomicBool;
 
 use clap::{Parser, Subcommand};
 
-use crate::trace::{Overrides, Trace};
+use crate::machine::Position;
+use crate::trace::{Dim3, Overrides, Trace};
 
 /// Runs and debugs recorded CUDA kernel launches, with or without a GPU.
 ///
@@ -39,6 +41,8 @@ enum Command {
     Check(check::Args),
     /// Debug without a screen, by the commands of the `:` prompt
     Debug(debug::Args),
+    /// Find the first launch, element and instruction at which two runs differ
+    Diff(diff::Args),
     /// List a trace's launches and buffers
     Info(info::Args),
     /// List or write out the PTX inside an executable, library or fatbin
@@ -63,6 +67,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Debug(args) => debug::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Extract(args) => extract::run(&args),
         #[cfg(target_os = "linux")]
@@ -86,14 +91,17 @@ fn finish(result: Result) -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn open(path: &Path) -> Result<Arc<Trace>> {
-    open_with(path, &Overrides::default())
-}
-
 fn open_with(path: &Path, overrides: &Overrides) -> Result<Arc<Trace>> {
     let trace = Trace::open_with(path, overrides)?;
     trace.notes.iter().for_each(|note| console::warn(format_args!("note: {note}")));
     Ok(Arc::new(trace))
+}
+
+/// What opens the debugger on a thread at a position.
+fn tui_command(trace: &Path, overrides: &Overrides, position: Position, Dim3([x, y, z]): Dim3) -> String {
+    let words = [trace.display().to_string()].into_iter().chain(overrides.arguments());
+    let quoted: Vec<_> = words.map(|word| shlex::try_quote(&word).map_or(word.clone(), String::from)).collect();
+    format!("wys-tui {} --at {position} --thread {x},{y},{z}", quoted.join(" "))
 }
 
 /// A flag that Ctrl-C sets. A second Ctrl-C, while it is still set, ends the process.

@@ -24,10 +24,11 @@ impl Loader {
         let variables = memory.load_module(recorded.module)?;
         let key = (recorded.module, recorded.kernel.clone());
         let program = match self.programs.get(&key) {
-            Some(program) => program.clone(),
-            None => {
+            Some(program) if Arc::ptr_eq(&program.module, &variables.module) => program.clone(),
+            _ => {
                 let program = Arc::new(lower::lower(&variables, recorded.kernel_in(&variables.module)?, self.options)?);
-                self.programs.entry(key).or_insert(program).clone()
+                self.programs.insert(key, program.clone());
+                program
             }
         };
         Ok(Arc::new(Launch::new(&trace, recorded, program)?))

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use backend::{Backend, Ending, Failure, Ran};
 pub use results::write_results;
-pub use verdict::{Excuse, Mismatch, compare};
+pub use verdict::{Excuse, Mismatch, compare, excuse};
 
 use crate::machine::Memory;
 use crate::machine::memory::RegionId;

@@ -3,15 +3,8 @@
 use std::path::Path;
 
 use super::npy::Array;
-use super::{BufferId, Difference, Scalar, Trace, TraceError, suggestion};
+use super::{BufferId, Difference, Scalar, Tolerance, Trace, TraceError, suggestion};
 use crate::ptx::{Kind, Type};
-
-/// Two floats agree if they are at most `absolute + relative * |expected|` apart. Integers must be equal.
-#[derive(Clone, Copy, Debug)]
-pub struct Tolerance {
-    pub relative: f64,
-    pub absolute: f64,
-}
 
 #[derive(Clone, Debug)]
 pub struct Expectation {
@@ -64,10 +57,7 @@ impl Expectation {
         let agree = match (got.float(), expected.float().unwrap_or(integer(expected) as f64)) {
             (None, _) if expected.float().is_none() => integer(got) == integer(expected),
             (None, wanted) => integer(got) as f64 == wanted,
-            (Some(value), wanted) if !wanted.is_finite() => value == wanted || value.is_nan() && wanted.is_nan(),
-            (Some(value), wanted) => {
-                (value - wanted).abs() <= self.tolerance.absolute + self.tolerance.relative * wanted.abs()
-            }
+            (Some(value), wanted) => self.tolerance.is_near(value, wanted),
         };
         (!agree).then_some(expected)
     }

@@ -1,7 +1,7 @@
 //! From `trace.yaml` to a checked [`Trace`].
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::document::{self, Document, VERSION};
 use super::{
-    Buffer, BufferId, Dim3, Files, Launch, LazyModule, ModuleId, Param, Patch, Target, Trace, TraceError, legacy,
-    suggestion,
+    Buffer, BufferId, Dim3, Files, Launch, LazyModule, ModuleId, Overrides, Param, Patch, Target, Trace, TraceError,
+    legacy, suggestion,
 };
 use crate::ptx::Module;
 
@@ -24,41 +24,6 @@ const GAP: u64 = 1 << 16;
 
 /// The module of the launches that have none.
 const NO_MODULE: &str = ".version 8.0\n.target sm_50\n.address_size 64\n";
-
-/// What the user supplies in place of what a trace says.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct Overrides {
-    /// Take the kernels that FILE defines from it, not from the trace
-    #[arg(long, value_name = "FILE")]
-    pub module: Option<PathBuf>,
-    /// Bytes of dynamic shared memory for every launch
-    #[arg(long, value_name = "BYTES")]
-    pub shared: Option<u32>,
-}
-
-impl Overrides {
-    /// Parses the user's module, and adds it to `files` under its name.
-    pub(super) fn read_module(&self, files: &mut Files) -> Result<Option<Module>, TraceError> {
-        let Some(path) = &self.module else { return Ok(None) };
-        let bytes = std::fs::read(path).map_err(|error| TraceError::file(path.display(), error))?;
-        let module = Module::parse(path.display().to_string(), super::files::text_of(bytes))?;
-        files.add(module.name(), module.text().into());
-        Ok(Some(module))
-    }
-
-    fn apply(&self, document: &mut Document, files: &mut Files) -> Result<(), TraceError> {
-        document.launches.iter_mut().for_each(|launch| launch.shared = self.shared.unwrap_or(launch.shared));
-        let Some(module) = self.read_module(files)? else { return Ok(()) };
-        let mut launches = document
-            .launches
-            .iter_mut()
-            .filter(|l| l.no_ptx.is_none() && module.kernel(&l.kernel).is_some())
-            .peekable();
-        launches.peek().ok_or_else(|| TraceError::file(module.name(), "it has no kernel that the trace can run"))?;
-        launches.for_each(|launch| launch.module = module.name().into());
-        Ok(())
-    }
-}
 
 impl Trace {
     /// Opens a trace by its directory or its `trace.yaml`, or a directory of GPGPU-Sim's files.

@@ -10,6 +10,7 @@ mod launch;
 pub mod legacy;
 mod load;
 mod npy;
+mod overrides;
 mod shape;
 mod signature;
 mod text;
@@ -21,13 +22,14 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub use bare::{BareLaunch, Draft, PARAM_FORMS};
-pub use compare::Difference;
+pub use compare::{Deviation, Difference, Tolerance};
 pub use error::{TraceError, suggestion};
-pub use expectation::{Expectation, Tolerance};
+pub use expectation::Expectation;
 pub use files::{DataFile, Files};
 pub use launch::{Launch, Param, Patch, Target};
-pub use load::{Overrides, check_cluster, check_shape};
+pub use load::{check_cluster, check_shape};
 pub use npy::Array;
+pub use overrides::Overrides;
 pub use shape::Dim3;
 pub use signature::CType;
 pub use text::{brief_name, columns, printable};
@@ -56,14 +58,14 @@ pub struct Buffer {
     pub lifetime: Range<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct LazyModule {
     file: DataFile,
     parsed: OnceLock<Result<Arc<Module>, TraceError>>,
 }
 
 /// A checked trace. Modules and data are read only when they are first needed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Trace {
     pub device: Option<document::Device>,
     pub launches: Vec<Launch>,
@@ -101,6 +103,13 @@ impl Trace {
     pub fn module(&self, id: ModuleId) -> Result<Arc<Module>, TraceError> {
         let LazyModule { file, parsed } = &self.modules[id.0];
         parsed.get_or_init(|| Ok(Arc::new(Module::parse(file.name(), file.text()?)?))).clone()
+    }
+
+    /// The same trace with other PTX in one module's place.
+    pub fn with_module(&self, id: ModuleId, module: Arc<Module>) -> Self {
+        let mut trace = self.clone();
+        trace.modules[id.0].parsed = Ok(module).into();
+        trace
     }
 
     /// The text of the source that a `.file` names: the trace's copy, or else the file itself if it is on this machine.

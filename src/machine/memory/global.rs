@@ -69,6 +69,45 @@ impl Memory {
         Ok(copy)
     }
 
+    /// A copy for a trace that is this one's with other PTX for `module`, and perhaps with more buffers at the end.
+    /// A variable that has been changed keeps its contents, if its name and size are the same.
+    pub fn fork_for(&self, trace: Arc<Trace>, module: ModuleId) -> Result<Self, TraceError> {
+        let is_replaced = |id: &RegionId| matches!(id, RegionId::Variable(owner, _) if *owner == module);
+        let mut copy = Self { trace: trace.clone(), ..self.fork()? };
+        copy.regions.retain(|id, _| !is_replaced(id));
+        copy.by_address.retain(|_, id| !is_replaced(id));
+        let old = copy.modules.remove(&module);
+        copy.load_module(module)?;
+        for region in self.regions() {
+            if let (RegionId::Variable(_, index), Some(old)) = (region.id, &old)
+                && let Some(id) = copy.counterpart(region, module).filter(|_| is_replaced(&region.id))
+            {
+                let mut initial = vec![0; region.size as usize];
+                old.initialise(index, &mut initial)?;
+                if region.bytes()? != initial {
+                    copy.region_mut(id).replace(region.bytes()?)?;
+                }
+            }
+        }
+        (self.trace.buffers.len()..trace.buffers.len()).for_each(|index| copy.allocate(BufferId(index)));
+        Ok(copy)
+    }
+
+    /// The region here that stands for one of another memory, whose trace differs from this one's only in its PTX.
+    /// A variable is looked for by its name in `module`.
+    pub fn counterpart(&self, region: &Region, module: ModuleId) -> Option<RegionId> {
+        let id = match region.id {
+            RegionId::Variable(..) => RegionId::Variable(module, self.modules.get(&module)?.index(&region.name)?),
+            id => id,
+        };
+        self.regions.get(&id).is_some_and(|found| found.size == region.size).then_some(id)
+    }
+
+    fn allocate(&mut self, id: BufferId) {
+        let Buffer { name, address, size, ty, .. } = self.trace.buffer(id);
+        self.insert(Region::new(RegionId::Buffer(id), name, *address, *size, *ty));
+    }
+
     fn insert(&mut self, region: Region) {
         if region.size > 0 {
             self.by_address.insert(region.address, region.id);
@@ -84,11 +123,7 @@ impl Memory {
                 self.freed.extend((!self.trace.buffer(id).pooled).then_some(id));
             }
         }
-        let trace = self.trace.clone();
-        for &id in &launch.alloc {
-            let Buffer { name, address, size, ty, .. } = trace.buffer(id);
-            self.insert(Region::new(RegionId::Buffer(id), name, *address, *size, *ty));
-        }
+        launch.alloc.iter().for_each(|&id| self.allocate(id));
         if launch.cooperative {
             self.insert(Region::new(RegionId::Workspace, "(grid barrier)", WORKSPACE, 256, None));
         }

@@ -36,7 +36,7 @@ pub(super) fn open(directory: &Path, overrides: &Overrides) -> Result<Trace, Tra
         return Err(TraceError::file(format!("params.config{last}"), format!("the limit is {MAX_LAUNCHES} launches")));
     }
     let (on_disk, mut files) = (Arc::new(Files::new(directory)?), Files::new(directory)?);
-    let whole = overrides.read_module(&mut files)?;
+    let whole = overrides.read_module(&mut files, None)?;
     let mut launches: Vec<document::Launch> = Vec::new();
     for number in 0..=last {
         let name = format!("params.config{number}");

@@ -1,0 +1,377 @@
+//! Running the interpreter beside the other side's log.
+//!
+//! Much differs between two right runs: addresses of variables, clocks, the laps of a waiting loop, registers that
+//! nobody uses. So the first write that differs need not matter. Instead, each value that differs carries a [`Trail`]
+//! to the write at which its difference began, through registers, memory, other lanes and branches. The trail that
+//! arrives at the wrong output is the answer.
+//!
+//! When a thread goes another way than its log does, whichever of the two is at the earlier instruction goes on alone
+//! until they meet. All that is written meanwhile counts as different, because of the branch.
+
+use std::ops::ControlFlow;
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::locate::{Byte, Target};
+use super::log::{Plan, Records};
+use super::nature::{Nature, Passing, is_own_address};
+use super::pairing::Pairing;
+use super::readings::{Reading, Readings};
+use super::rewrite::is_store;
+use super::trail::{Hop, Moment, Origin, Reason, Trail};
+use crate::machine::memory::{Access, AccessKind};
+use crate::machine::{Holder, Observer, Pc, Program, RegisterId, Role, Step, WarpId, lanes_of};
+
+struct Thread<'a> {
+    log: Records<'a>,
+    /// The registers that differ, in each level of calls.
+    trails: FxHashMap<(RegisterId, u32), Trail>,
+    is_set: FixedBitSet,
+    /// The instruction that it is at, our values of its operands, and the best trail among them.
+    moment: Option<Moment>,
+    operands: SmallVec<[(RegisterId, u64); 3]>,
+    incoming: Option<Trail>,
+    /// The trail of the register that the instruction's address comes from.
+    address: Option<Trail>,
+    /// The best trail that has gone into or out of a function.
+    passed: Option<Trail>,
+    /// Why it may have left its log's way, since the two last agreed.
+    turn: Option<Trail>,
+    /// Its last branch.
+    branch: Option<Moment>,
+    is_astray: bool,
+    readings: Vec<Reading>,
+}
+
+impl Thread<'_> {
+    fn origin(&self, pairing: &Pairing, moment: Moment, reason: Reason) -> Origin {
+        let operands = if self.moment.is_some_and(|at| at.pc == moment.pc) { &self.operands[..] } else { &[] };
+        let their_pc = pairing.their(moment.pc);
+        Origin { moment, reason, their_pc, operands: operands.into(), result: None, address: None }
+    }
+
+    fn mark(&mut self, register: RegisterId, depth: u32, trail: Option<Trail>) {
+        match trail {
+            Some(trail) => drop(self.trails.insert((register, depth), trail)),
+            None if self.trails.is_empty() => {}
+            None => drop(self.trails.remove(&(register, depth))),
+        }
+    }
+
+    fn has_run_out(&self) -> bool {
+        self.log.is_cut_short && self.log.peek().is_none()
+    }
+
+    /// Notes that it has left its log's way, and says why.
+    fn stray(&mut self, pairing: &Pairing, now: Moment) -> Trail {
+        self.is_astray = true;
+        let unexplained = || Trail::new(self.origin(pairing, self.branch.unwrap_or(now), Reason::Computed));
+        let why = self.turn.clone().unwrap_or_else(unexplained);
+        self.turn.insert(why).clone()
+    }
+}
+
+/// What one run beside a log has shown.
+#[derive(Default)]
+pub struct Shown {
+    /// The trail that arrived at the target, and the store that put it there.
+    pub at_target: Option<(Trail, Moment)>,
+    /// The best trail that made one side store where the other did not.
+    pub wild: Option<Trail>,
+    pub is_cut_short: bool,
+    pub readings: Readings,
+}
+
+pub struct Lockstep<'a> {
+    pairing: &'a Pairing,
+    plan: &'a Plan,
+    natures: Vec<Nature>,
+    threads: Vec<Thread<'a>>,
+    /// The bytes that differ, each with the store that made it so.
+    memory: FxHashMap<Byte, (Trail, Moment)>,
+    /// The best trail that has gone into a `bar.red`.
+    reduced: Option<Trail>,
+    /// `None` once its moment has passed.
+    target: Option<Target>,
+    shown: Shown,
+}
+
+impl<'a> Lockstep<'a> {
+    pub fn new(pairing: &'a Pairing, plan: &'a Plan, log: &'a [u8], target: Target) -> Self {
+        let program = &pairing.ours;
+        let thread = |log| {
+            let (trails, moment, operands, incoming, address, passed, turn, branch, is_astray, readings) =
+                Default::default();
+            let is_set = FixedBitSet::with_capacity(program.registers.len());
+            Thread {
+                log,
+                trails,
+                is_set,
+                moment,
+                operands,
+                incoming,
+                address,
+                passed,
+                turn,
+                branch,
+                is_astray,
+                readings,
+            }
+        };
+        let natures = (0..program.instructions.len() as Pc).map(|pc| Nature::of(program, pc)).collect();
+        let (threads, (memory, reduced, shown)) = (plan.read(log).map(thread).collect(), Default::default());
+        Self { pairing, plan, natures, threads, memory, reduced, target: Some(target), shown }
+    }
+
+    pub fn finish(mut self) -> Shown {
+        self.pass(u64::MAX);
+        for index in 0..self.threads.len() {
+            if let Some(moment) = self.threads[index].moment {
+                self.catch_up(index, moment, 0, Pc::MAX);
+                let thread = &mut self.threads[index];
+                self.shown.is_cut_short |= thread.log.is_cut_short;
+                self.shown.readings.insert(moment.position.warp, moment.lane, std::mem::take(&mut thread.readings));
+            }
+        }
+        self.shown
+    }
+
+    fn pass(&mut self, clock: u64) {
+        if let Some(target) = self.target.take_if(|target| target.clock <= clock) {
+            self.shown.at_target = self.memory.get(&target.byte).cloned();
+        }
+    }
+
+    /// Takes from a log the records of what only the other side executed before its instruction `until`.
+    fn catch_up(&mut self, index: usize, now: Moment, depth: u32, until: Pc) {
+        let (pairing, thread) = (self.pairing, &mut self.threads[index]);
+        while let Some(their) = thread.log.peek().filter(|&their| their != until) {
+            // A kernel that strays can write over the log.
+            let Some(entries) = pairing.entries.get(their as usize).filter(|entries| !entries.is_empty()) else {
+                return;
+            };
+            let our = pairing.our(their);
+            let trail = match our {
+                None => Trail::new(Origin {
+                    their_pc: Some(their),
+                    operands: SmallVec::new(),
+                    ..thread.origin(pairing, now, Reason::Computed)
+                }),
+                Some(_) if their < until => thread.stray(pairing, now),
+                Some(_) => return,
+            };
+            for (position, entry) in entries.iter().enumerate() {
+                thread.log.take();
+                let register = match our {
+                    Some(our) => pairing.ours.instruction(our).writes.get(position).copied(),
+                    None => entry.and_then(|register| pairing.our_register(register, now.pc)),
+                };
+                register.into_iter().for_each(|register| thread.mark(register, depth, Some(trail.clone())));
+            }
+            if is_store(&pairing.theirs, their) {
+                Trail::offer(&mut self.shown.wild, Some(&trail));
+            }
+        }
+    }
+
+    /// Gathers what an instruction is about to read from a thread's registers.
+    fn gather(&mut self, step: &Step, index: usize, lane: usize) {
+        let (program, nature) = (&*self.pairing.ours, self.natures[step.pc as usize]);
+        let (instruction, moment) = (program.instruction(step.pc), Moment::of(step, lane));
+        let thread = &mut self.threads[index];
+        let value = |&id: &RegisterId| (id, step.warp.registers.get(program.register(id).slot, lane));
+        (thread.moment, thread.operands) = (Some(moment), instruction.reads.iter().map(value).collect());
+        let (mut incoming, mut address) = (None, None);
+        let reads = if step.active >> lane & 1 == 1 { &instruction.reads[..] } else { &[] };
+        for &id in instruction.guard.iter().chain(reads) {
+            let unset = (!thread.is_set.contains(id.0 as usize)).then(|| match &thread.passed {
+                Some(passed) if is_passed_in(program, step.pc, id) => passed.clone(),
+                _ => Trail::new(thread.origin(self.pairing, moment, Reason::Unset)),
+            });
+            let trail = thread.trails.get(&(id, step.depth)).or(unset.as_ref());
+            let is_address = Some(id) == nature.base || Some(id) == instruction.guard;
+            // Two devices reach the same thing by different addresses.
+            if Some(id) != nature.base || trail.is_some_and(|trail| trail.reason() != Reason::Device) {
+                Trail::offer(&mut incoming, trail);
+                Trail::offer(&mut address, trail.filter(|_| is_address));
+            }
+        }
+        match nature.passing {
+            Passing::Control => {
+                thread.branch = Some(moment);
+                let edited = self.pairing.is_edited(step.pc);
+                let edited = edited.then(|| Trail::new(thread.origin(self.pairing, moment, Reason::Computed)));
+                Trail::offer(&mut thread.turn, edited.as_ref());
+                Trail::offer(&mut thread.turn, incoming.as_ref());
+                if let Role::Call { .. } = program.role(step.pc) {
+                    Trail::offer(&mut thread.passed, incoming.as_ref());
+                    instruction.writes.iter().for_each(|id| thread.is_set.remove(id.0 as usize));
+                } else if let Role::Return = program.role(step.pc) {
+                    let returns = &program.function_at(step.pc).returns;
+                    let returned = thread.trails.iter().filter(|((id, _), _)| holds(program, returns, *id));
+                    returned.for_each(|(_, trail)| Trail::offer(&mut thread.passed, Some(trail)));
+                }
+            }
+            Passing::InBlock => Trail::offer(&mut self.reduced, incoming.as_ref()),
+            _ => {}
+        }
+        (thread.incoming, thread.address) = (incoming, address);
+    }
+
+    /// The best trail among the bytes that a lane has read, and the first address that it read.
+    fn loaded(&self, step: &Step, accesses: &[Access], lane: usize) -> (Option<Trail>, Option<u64>) {
+        let (mut best, mut first): (Option<&(Trail, Moment)>, _) = (None, None);
+        for access in accesses.iter().filter(|access| access.kind != AccessKind::Write && access.lanes >> lane & 1 == 1)
+        {
+            first.get_or_insert(access.addresses[lane]);
+            let start = Byte::seen_by(step.warp.launch, step.warp.id, lane, access.addresses[lane]);
+            let size = if self.memory.is_empty() { 0 } else { access.size };
+            for found in start.span(size).filter_map(|byte| self.memory.get(&byte)) {
+                if found.0.beats(best.map(|(trail, _)| trail)) {
+                    best = Some(found);
+                }
+            }
+        }
+        (best.map(|(trail, store)| trail.through(Hop { store: *store, load: Moment::of(step, lane) })), first)
+    }
+
+    /// Compares what an instruction has written in a thread with its log. `inherited` is the best trail in all that it
+    /// read. Returns the trail of whatever it stores.
+    fn compare(&mut self, step: &Step, index: usize, inherited: Option<Trail>, address: Option<u64>) -> Option<Trail> {
+        let (pairing, nature, moment) = (self.pairing, self.natures[step.pc as usize], self.threads[index].moment?);
+        let (program, their) = (&*pairing.ours, pairing.their(step.pc).filter(|_| pairing.is_logged(step.pc)));
+        let (thread, is_active) = (&mut self.threads[index], step.active >> moment.lane & 1 == 1);
+        let mut theirs = SmallVec::<[Option<u64>; 4]>::new();
+        match their {
+            Some(their) if thread.log.peek() == Some(their) => {
+                theirs.extend(pairing.entries[their as usize].iter().map(|entry| entry.and(thread.log.take())));
+                (thread.is_astray, thread.turn) = (false, None);
+            }
+            Some(_) if !thread.has_run_out() => drop(thread.stray(pairing, moment)),
+            _ => {}
+        }
+        let is_edited = pairing.is_edited(step.pc);
+        let mut assumed = inherited.clone();
+        Trail::offer(&mut assumed, thread.turn.as_ref().filter(|_| thread.is_astray));
+        // What is not logged is taken to differ if anything may have made it so.
+        let edit = is_edited.then(|| Trail::new(thread.origin(pairing, moment, Reason::Computed)));
+        Trail::offer(&mut assumed, edit.as_ref());
+        if nature.is_store {
+            let strayed = thread.turn.as_ref().filter(|_| thread.is_astray);
+            let causes = [thread.address.as_ref(), edit.as_ref(), strayed];
+            causes.into_iter().for_each(|cause| Trail::offer(&mut self.shown.wild, cause));
+        }
+        if nature.passing == Passing::ToParam {
+            Trail::offer(&mut thread.passed, assumed.as_ref());
+        }
+        if nature.passing == Passing::Control || !is_active && inherited.is_none() && !is_edited {
+            return None;
+        }
+        for (position, &id) in program.instruction(step.pc).writes.iter().enumerate() {
+            let register = program.register(id);
+            let ours = step.warp.registers.get(register.slot, moment.lane) & register.ty.mask();
+            let theirs = theirs.get(position).copied().flatten();
+            let trail = match theirs {
+                None => assumed.clone().filter(|trail| trail.reason() != Reason::Device || register.ty.bits() > 64),
+                Some(theirs) if theirs == ours => None,
+                Some(theirs) => {
+                    let is_pointer = register.ty.bits() == 64 && is_own_address(&step.warp, ours);
+                    let reason = match nature.reason {
+                        Reason::Loaded | Reason::Timing if is_pointer => Reason::Device,
+                        _ if is_edited => Reason::Computed,
+                        reason => reason,
+                    };
+                    let passed = thread.passed.as_ref().filter(|_| nature.passing == Passing::FromParam && !is_pointer);
+                    let explains =
+                        |trail: &&Trail| reason != Reason::Computed || !is_edited || trail.reason() == reason;
+                    let own = || Origin {
+                        result: Some((id, ours, theirs)),
+                        address,
+                        ..thread.origin(pairing, moment, reason)
+                    };
+                    Some(inherited.as_ref().or(passed).filter(explains).cloned().unwrap_or_else(|| Trail::new(own())))
+                }
+            };
+            thread.is_set.insert(id.0 as usize);
+            thread.readings.push(Reading { count: moment.position.count, register: id, value: theirs });
+            // An edit may also have changed which register is written.
+            let their_register =
+                their.filter(|_| is_edited).and_then(|pc| *pairing.entries[pc as usize].get(position)?);
+            match their_register.and_then(|their| pairing.our_register(their, step.pc)).filter(|&other| other != id) {
+                Some(other) => [id, other].into_iter().for_each(|id| thread.mark(id, step.depth, edit.clone())),
+                None => thread.mark(id, step.depth, trail),
+            }
+        }
+        assumed.filter(|trail| trail.reason() != Reason::Device || nature.is_plain_store)
+    }
+
+    fn store(&mut self, step: &Step, accesses: &[Access], lane: usize, trail: Option<Trail>) {
+        let moment = Moment::of(step, lane);
+        for access in accesses.iter().filter(|access| access.kind != AccessKind::Read && access.lanes >> lane & 1 == 1)
+        {
+            let bytes = Byte::seen_by(step.warp.launch, step.warp.id, lane, access.addresses[lane]).span(access.size);
+            match &trail {
+                Some(trail) => self.memory.extend(bytes.map(|byte| (byte, (trail.clone(), moment)))),
+                None if self.memory.is_empty() => {}
+                None => bytes.for_each(|byte| drop(self.memory.remove(&byte))),
+            }
+        }
+    }
+}
+
+fn holds(program: &Program, holders: &[Holder], id: RegisterId) -> bool {
+    holders.iter().any(|holder| matches!(holder, Holder::Register(slot) if *slot == program.register(id).slot))
+}
+
+/// Whether a register gets its value from a caller or a callee.
+fn is_passed_in(program: &Program, pc: Pc, id: RegisterId) -> bool {
+    let function = program.function_at(pc);
+    let is_result = |pc| matches!(program.role(pc), Role::Call { results, .. } if holds(program, results, id));
+    holds(program, &function.params, id) || function.code.clone().any(is_result)
+}
+
+impl Observer for Lockstep<'_> {
+    fn next_of_interest(&self, warp: WarpId, pc: Pc) -> Pc {
+        if self.plan.index(warp, 0).is_some() { pc } else { Pc::MAX }
+    }
+
+    fn before(&mut self, step: &Step) -> ControlFlow<()> {
+        self.pass(step.clock);
+        let Some(first) = self.plan.index(step.warp.id, 0) else { return ControlFlow::Continue(()) };
+        for lane in lanes_of(step.lanes) {
+            // What the other side did alone may have written this instruction's operands.
+            if let Some(their) = self.pairing.their(step.pc).filter(|_| self.pairing.is_logged(step.pc)) {
+                self.catch_up(first + lane, Moment::of(step, lane), step.depth, their);
+            }
+            self.gather(step, first + lane, lane);
+            // Lanes whose guard fails do not wait for a collective, so nothing more is heard of them.
+            if step.active >> lane & 1 == 0 {
+                self.compare(step, first + lane, self.threads[first + lane].incoming.clone(), None);
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn after(&mut self, step: &Step, accesses: &[Access]) -> ControlFlow<()> {
+        let Some(first) = self.plan.index(step.warp.id, 0) else { return ControlFlow::Continue(()) };
+        let passing = self.natures[step.pc as usize].passing;
+        let mut shared = self.reduced.clone().filter(|_| passing == Passing::InBlock);
+        for lane in lanes_of(if passing == Passing::InWarp { step.active | step.partners } else { 0 }) {
+            Trail::offer(&mut shared, self.threads[first + lane].incoming.as_ref());
+            Trail::offer(&mut shared, self.loaded(step, accesses, lane).0.as_ref());
+        }
+        for lane in lanes_of(step.active) {
+            let (mut inherited, address) = match passing {
+                Passing::FromParam => (None, None),
+                _ => self.loaded(step, accesses, lane),
+            };
+            Trail::offer(&mut inherited, self.threads[first + lane].incoming.as_ref());
+            Trail::offer(&mut inherited, shared.as_ref());
+            let stored = self.compare(step, first + lane, inherited, address);
+            self.store(step, accesses, lane, stored);
+        }
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,72 @@
+//! What the user supplies in place of what a trace says.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::document::Document;
+use super::{Files, TraceError};
+use crate::ptx::Module;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Overrides {
+    /// Take the kernels that FILE defines from it, not from the trace. FILE is PTX, or a .cu file for nvcc
+    #[arg(long, value_name = "FILE")]
+    pub module: Option<PathBuf>,
+    /// Bytes of dynamic shared memory for every launch
+    #[arg(long, value_name = "BYTES")]
+    pub shared: Option<u32>,
+}
+
+fn is_cuda(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "cu")
+}
+
+/// The PTX of a `.cu` file for a device of this compute capability; for an H100, if that is not known.
+fn compile(path: &Path, sm: Option<u32>) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let architecture = sm.filter(|&sm| sm != 90).map_or("-arch=sm_90a".into(), |sm| format!("-arch=sm_{sm}"));
+    let (source, ptx) = (path.canonicalize()?, tempfile::NamedTempFile::new()?);
+    let ran =
+        Command::new("nvcc").args(["-ptx", "-lineinfo", &architecture, "-o"]).args([ptx.path(), &source]).output();
+    match ran.map_err(|error| format!("a .cu file needs nvcc on the PATH: {error}"))? {
+        ran if ran.status.success() => Ok(std::fs::read(ptx.path())?),
+        ran => Err(format!("nvcc failed:\n{}", String::from_utf8_lossy(&ran.stderr).trim_end()).into()),
+    }
+}
+
+impl Overrides {
+    /// Parses the user's module, and adds it to `files` under its name.
+    pub(super) fn read_module(&self, files: &mut Files, sm: Option<u32>) -> Result<Option<Module>, TraceError> {
+        let Some(path) = &self.module else { return Ok(None) };
+        let (name, bytes) = match is_cuda(path) {
+            true => (path.with_extension("cu.ptx"), compile(path, sm)),
+            false => (path.clone(), std::fs::read(path).map_err(Into::into)),
+        };
+        let bytes = bytes.map_err(|error| TraceError::file(path.display(), error))?;
+        let module = Module::parse(name.display().to_string(), super::files::text_of(bytes))?;
+        files.add(module.name(), module.text().into());
+        Ok(Some(module))
+    }
+
+    pub(super) fn apply(&self, document: &mut Document, files: &mut Files) -> Result<(), TraceError> {
+        document.launches.iter_mut().for_each(|launch| launch.shared = self.shared.unwrap_or(launch.shared));
+        let sm = document.device.as_ref().and_then(|device| device.sm);
+        let Some(module) = self.read_module(files, sm)? else { return Ok(()) };
+        let is_replaced =
+            |launch: &&mut super::document::Launch| launch.no_ptx.is_none() && module.kernel(&launch.kernel).is_some();
+        let mut launches = document.launches.iter_mut().filter(is_replaced).peekable();
+        launches.peek().ok_or_else(|| TraceError::file(module.name(), "it has no kernel that the trace can run"))?;
+        launches.for_each(|launch| launch.module = module.name().into());
+        if self.module.as_deref().is_some_and(is_cuda) {
+            // The trace's copies are of the sources before the edit.
+            module.files().values().for_each(|path| drop(document.sources.remove(path)));
+        }
+        Ok(())
+    }
+
+    /// The options that give these again.
+    pub fn arguments(&self) -> Vec<String> {
+        let module = self.module.iter().flat_map(|path| ["--module".into(), path.display().to_string()]);
+        module.chain(self.shared.iter().flat_map(|bytes| ["--shared".into(), bytes.to_string()])).collect()
+    }
+}
