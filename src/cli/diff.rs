@@ -7,23 +7,23 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::run::parse_range;
+use super::session::Subject;
 use super::{Exit, Result, console};
 use crate::diff::{self, Other, Settings};
 use crate::replay::Backend;
-use crate::trace::{Overrides, Tolerance, Trace};
+use crate::trace::{Recipe, Tolerance, Trace};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A trace directory, or its trace.yaml
-    trace: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
     /// A second trace of the same program, to compare the first with
     #[arg(conflicts_with_all = ["against", "other_module", "module"])]
     second: Option<PathBuf>,
     /// The launches to compare: N, A..B (both included), A.. or ..B
     #[arg(long, value_name = "A..B", value_parser = parse_range)]
     launches: Option<RangeInclusive<usize>>,
-    #[command(flatten)]
-    overrides: Overrides,
+
     /// What to compare the interpreter with [default: the GPU, if there is one]
     #[arg(long, value_enum)]
     against: Option<Against>,
@@ -68,8 +68,8 @@ fn parse_tolerance(text: &str) -> Result<f64> {
 }
 
 fn other(args: &Args, trace: &Arc<Trace>, settings: &Settings) -> Result<Other> {
-    let edited = args.other_module.clone().map(|module| Overrides { module: Some(module), ..args.overrides.clone() });
-    let edited = edited.map(|overrides| Trace::open_with(&args.trace, &overrides)).transpose()?.map(Arc::new);
+    let recipe = args.subject.recipe()?;
+    let edited = args.other_module.as_ref().map(|module| recipe.open_with_module(module)).transpose()?.map(Arc::new);
     let backend = match (args.against, &edited) {
         (Some(Against::Recording), Some(_)) => return Err("a recording cannot run --other-module".into()),
         (Some(Against::Cpu), None) => return Err("--against cpu needs --other-module".into()),
@@ -87,22 +87,22 @@ fn other(args: &Args, trace: &Arc<Trace>, settings: &Settings) -> Result<Other> 
 }
 
 pub fn run(args: &Args) -> Result {
-    let (trace, interrupt) = (super::open_with(&args.trace, &args.overrides)?, super::interrupt_flag()?);
+    let (trace, interrupt) = (args.subject.open()?, super::interrupt_flag()?);
+    let Recipe { path, overrides, bare } = args.subject.recipe()?;
     let tolerance = Tolerance { relative: args.rtol, absolute: args.atol, ulps: args.ulps };
     let settings = Settings { tolerance, fuse: !args.no_fuse, log_size: args.log_size << 20, ..Settings::default() };
     let launches = args.launches.clone().unwrap_or(0..=usize::MAX);
     trace.launch(if *launches.end() == usize::MAX { *launches.start() } else { *launches.end() })?;
     let report = match &args.second {
-        Some(second) => diff::compare_traces(
-            [&trace, &super::open_with(second, &args.overrides)?],
-            launches,
-            &settings,
-            &interrupt,
-        )?,
+        Some(second) => {
+            diff::compare_traces([&trace, &super::open_with(second, &overrides)?], launches, &settings, &interrupt)?
+        }
         None => diff::compare(&trace, &mut other(args, &trace, &settings)?, launches, &settings, &interrupt)?.0,
     };
     let stop = report.difference.as_ref().and_then(diff::LaunchDifference::stop);
-    let command = stop.map(|(position, thread)| super::tui_command(&args.trace, &args.overrides, position, thread));
+    let command = stop
+        .filter(|_| bare.is_none())
+        .map(|(position, thread)| super::tui_command(&path, &overrides, position, thread));
     if args.json {
         let mut value = json!(report);
         value["command"] = command.into();

@@ -92,9 +92,13 @@ fn finish(result: Result) -> ExitCode {
 }
 
 fn open_with(path: &Path, overrides: &Overrides) -> Result<Arc<Trace>> {
-    let trace = Trace::open_with(path, overrides)?;
+    Ok(noted(Trace::open_with(path, overrides)?))
+}
+
+/// Tells the user what there is to know about a trace that has been opened.
+fn noted(trace: Trace) -> Arc<Trace> {
     trace.notes.iter().for_each(|note| console::warn(format_args!("note: {note}")));
-    Ok(Arc::new(trace))
+    Arc::new(trace)
 }
 
 /// What opens the debugger on a thread at a position.

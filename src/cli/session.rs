@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Result;
 use crate::debugger::{Command, Debugger, Progress, Settings};
 use crate::machine::Position;
-use crate::trace::{BareLaunch, Dim3, Draft, Expectation, Overrides, PARAM_FORMS, Tolerance, Trace};
+use crate::trace::{BareLaunch, Dim3, Draft, Expectation, Overrides, PARAM_FORMS, Recipe, Tolerance, Trace};
 
 /// What to open.
 #[derive(clap::Args)]
@@ -39,12 +39,21 @@ fn extents(text: &str) -> std::result::Result<Dim3, String> {
 
 impl Subject {
     pub fn open(&self) -> Result<Arc<Trace>> {
+        let recipe = self.recipe()?;
+        if let Some((launch, directory)) = recipe.bare.as_ref().zip(self.save.as_ref()) {
+            Draft::new(&self.trace, launch)?.save(directory)?;
+        }
+        Ok(super::noted(recipe.open()?))
+    }
+
+    pub fn recipe(&self) -> Result<Recipe> {
+        let recipe = Recipe { path: self.trace.clone(), overrides: self.overrides.clone(), bare: None };
         if self.trace.extension().is_none_or(|extension| extension != "ptx") || self.trace.is_dir() {
             let has_launch = self.kernel.is_some() || self.grid.or(self.block).is_some() || !self.param.is_empty();
             if has_launch || self.save.is_some() {
                 return Err("--kernel, --grid, --block, --param and --save are for a .ptx file, not for a trace".into());
             }
-            return super::open_with(&self.trace, &self.overrides);
+            return Ok(recipe);
         }
         if self.overrides.module.is_some() {
             return Err("--module is for a trace; a .ptx file is its own module".into());
@@ -57,9 +66,7 @@ impl Subject {
             shared: self.overrides.shared.unwrap_or(0),
             params: self.param.clone(),
         };
-        let draft = Draft::new(&self.trace, &launch)?;
-        self.save.iter().try_for_each(|directory| draft.save(directory))?;
-        Ok(Arc::new(draft.open()?))
+        Ok(Recipe { bare: Some(launch), ..recipe })
     }
 }
 
@@ -78,7 +85,7 @@ pub struct Expectations {
 
 impl Expectations {
     pub fn read(&self, trace: &Trace) -> Result<Vec<Expectation>> {
-        let tolerance = Tolerance { relative: self.rtol, absolute: self.atol };
+        let tolerance = Tolerance { relative: self.rtol, absolute: self.atol, ulps: 0 };
         self.expect.iter().map(|argument| Ok(Expectation::new(trace, argument, tolerance)?)).collect()
     }
 }
@@ -100,7 +107,10 @@ pub struct Args {
     /// Round every `mul`, where the driver would fuse it with an `add`
     #[arg(long)]
     pub no_fuse: bool,
-    /// The GPU that `g` runs on
+    /// As --module, for the side that `diff` compares the interpreter with
+    #[arg(long, value_name = "FILE")]
+    other_module: Option<PathBuf>,
+    /// The GPU that `g` and `diff` run on
     #[arg(long, value_name = "N", default_value_t = 0)]
     device: u32,
     /// The most memory to spend on going back quickly
@@ -115,7 +125,9 @@ impl Args {
     pub fn open(&self, progress: Arc<Progress>) -> Result<(Debugger, Vec<Command>)> {
         let trace = self.subject.open()?;
         let (expectations, history_bytes) = (self.expectations.read(&trace)?, (self.history as usize) << 20);
-        let settings = Settings { fuse: !self.no_fuse, history_bytes, device: self.device, expectations };
+        let (recipe, other_module) = (Some(self.subject.recipe()?), self.other_module.clone());
+        let settings =
+            Settings { fuse: !self.no_fuse, history_bytes, device: self.device, expectations, recipe, other_module };
         let launch = self.at.map(|position| position.launch).or(self.launch);
         let commands = self.at.map(Command::Goto).into_iter().chain(self.thread.map(Command::Thread)).collect();
         Ok((Debugger::new(trace, launch, settings, progress)?, commands))

@@ -76,6 +76,11 @@ impl Points {
         reply
     }
 
+    /// Removes the watchpoints, and says how many there were.
+    pub fn drop_watchpoints(&mut self) -> usize {
+        self.list.extract_if(.., |point| matches!(point.trigger, Trigger::Write { .. })).count()
+    }
+
     pub fn delete(&mut self, numbers: &[u32]) -> Result<String, Error> {
         if let Some(unknown) = numbers.iter().find(|&&number| self.list.iter().all(|point| point.number != number)) {
             return Err(format!("there is no breakpoint {unknown}").into());

@@ -112,6 +112,8 @@ pub enum Command {
     OriginOfInput(usize),
     Retrace,
     Mismatch,
+    Diff,
+    Reload,
     Set(Typed, Typed),
     Ignore,
     Export(String, PathBuf),
@@ -161,6 +163,8 @@ pub const USAGES: &[Usage] = &[
     usage(&["origin", "o"], "[EXPR | #N]", "Go to what wrote a value, or an input of this instruction"),
     usage(&["retrace"], "", "Go back to where the last origin started"),
     usage(&["mismatch"], "", "Go to the store of the first element that is wrong"),
+    usage(&["diff"], "", "From this launch on, go to the instruction at which the GPU first differs"),
+    usage(&["reload"], "", "Read the --module file or the trace again, and keep the breakpoints"),
     usage(&["set"], "EXPR = VALUE", "Change a register or memory, and go on from there"),
     usage(&["ignore"], "", "Let this instruction's bad accesses through"),
     usage(&["export"], "BUFFER FILE.npy", "Save a buffer as it is now"),
@@ -354,6 +358,8 @@ impl FromStr for Command {
             "origin" => Self::Origin(optional(rest, str::parse)?),
             "retrace" => Self::Retrace,
             "mismatch" => Self::Mismatch,
+            "diff" => Self::Diff,
+            "reload" => Self::Reload,
             "set" => {
                 let (target, value) = rest.strip_prefix("var ").unwrap_or(rest).split_once('=').ok_or_else(misused)?;
                 Self::Set(target.parse()?, value.parse()?)

@@ -153,6 +153,7 @@ impl Debugger {
                         row.value.ty.to_string(),
                         scope.brief(row.value, Format::Natural),
                         scope.brief(row.value, Format::Hex),
+                        self.other_value(&row, Format::Natural).map_or_else(String::new, |(text, _)| text),
                     ]
                 };
                 (

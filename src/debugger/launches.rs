@@ -191,7 +191,7 @@ impl Debugger {
         use Command::*;
         match command {
             Block(_) | Thread(_) | Isolate(_) | Help(_) | Quit => {}
-            Launch(_) | Goto(_) | GotoBookmark(_) | Boundary | Unisolate => self.distant = None,
+            Launch(_) | Goto(_) | GotoBookmark(_) | Boundary | Unisolate | Reload => self.distant = None,
             _ => self.run_to_distant()?,
         }
         Ok(())

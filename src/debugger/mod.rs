@@ -3,6 +3,7 @@
 mod breakpoints;
 mod checkpoints;
 pub mod command;
+mod diff;
 mod explain;
 pub mod expression;
 mod facts;
@@ -12,6 +13,7 @@ mod launches;
 mod motion;
 mod origin;
 mod probe;
+mod reload;
 mod results;
 mod sources;
 mod stack;
@@ -41,7 +43,7 @@ use self::timeline::Timeline;
 use crate::machine::memory::{LocalMemory, SharedMemory};
 use crate::machine::{Launch, Memory, Pc, RegisterId, Registers, Status, WarpStatus, WarpView};
 use crate::replay;
-use crate::trace::{Expectation, Trace, TraceError};
+use crate::trace::{Expectation, Recipe, Trace, TraceError};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -83,11 +85,22 @@ pub struct Settings {
     /// The GPU to use.
     pub device: u32,
     pub expectations: Vec<Expectation>,
+    /// What `reload` opens.
+    pub recipe: Option<Recipe>,
+    /// PTX for the other side of `diff`.
+    pub other_module: Option<std::path::PathBuf>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { fuse: true, history_bytes: 1 << 30, device: 0, expectations: Vec::new() }
+        Self {
+            fuse: true,
+            history_bytes: 1 << 30,
+            device: 0,
+            expectations: Vec::new(),
+            recipe: None,
+            other_module: None,
+        }
     }
 }
 
@@ -106,6 +119,8 @@ pub struct Debugger {
     pub sources: Sources,
     /// The values followed by `origin`, first to last.
     pub trail: Vec<TrailStop>,
+    settings: Settings,
+    compared: Option<diff::Compared>,
     timeline: Timeline,
     facts: Facts,
     points: Points,
@@ -134,7 +149,8 @@ impl Debugger {
     ) -> Result<Self, Error> {
         let launch = launch.or_else(|| trace.launches.iter().position(|launch| launch.no_ptx.is_none())).unwrap_or(0);
         let timeline = Timeline::new(trace.clone(), launch, &settings, progress)?;
-        let (facts, results) = (Facts::new(&timeline.launch().program, None), Results::new(settings.expectations));
+        let (facts, results) =
+            (Facts::new(&timeline.launch().program, None), Results::new(settings.expectations.clone()));
         let (trail, points, bookmarks, frame, frame_registers, distant, changed, earlier_output, blank, notes) =
             Default::default();
         let sources = Sources::new(trace.clone());
@@ -142,6 +158,8 @@ impl Debugger {
             trace,
             sources,
             trail,
+            settings,
+            compared: None,
             timeline,
             facts,
             points,
@@ -276,6 +294,8 @@ impl Debugger {
             &Command::OriginOfInput(number) => self.origin_of_input(number),
             Command::Retrace => self.retrace(),
             Command::Mismatch => self.go_to_mismatch(),
+            Command::Diff => self.diff(),
+            Command::Reload => self.reload(),
             _ => return self.dispatch_in_place(command),
         };
         self.settle();
@@ -341,6 +361,8 @@ impl Command {
                 | Isolate(_)
                 | Unisolate
                 | Retrace
+                | Diff
+                | Reload
                 | Frame(_)
                 | Up(_)
         )

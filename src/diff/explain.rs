@@ -7,9 +7,9 @@ use super::Settings;
 use super::locate::{Byte, Target, Writers};
 use super::outputs::BufferDifference;
 use super::readings::Readings;
-use super::report::{Cause, Culprit, LaunchDifference};
+use super::report::{Cause, Culprit, LaunchDifference, Spot};
 use super::search::{Failed, Search, run_variant};
-use super::trail::{Origin, Reason};
+use super::trail::{Moment, Origin, Reason};
 use crate::checks::{self, CheckOptions, Kind};
 use crate::machine::memory::Region;
 use crate::machine::{Launch, Loader, Memory, Options};
@@ -52,6 +52,16 @@ impl<'a> Inquiry<'a> {
         self.before.trace.launches[self.launch.number].module
     }
 
+    /// The interpreter's last store to the first byte that differs.
+    fn last_store(&self, buffer: &BufferDifference) -> Result<Option<Moment>, Error> {
+        let target = Target { byte: Byte::global(self.address(buffer)), clock: u64::MAX };
+        Ok(Writers::find(&self.launch, self.before, target, self.interrupt)?.last())
+    }
+
+    fn address(&self, buffer: &BufferDifference) -> u64 {
+        self.before.region(buffer.region).address + buffer.offset()
+    }
+
     /// Compares a buffer. One without a type is read as the floats that the kernel stores there, if it does.
     pub fn compare(
         &self,
@@ -62,15 +72,10 @@ impl<'a> Inquiry<'a> {
         let compare = |hint| BufferDifference::new(region, sides, hint, self.settings.tolerance, &counts);
         let found = compare(region.ty);
         let Some(untyped) = found.as_ref().filter(|_| region.ty.is_none()) else { return Ok(found) };
-        let target = Target { byte: Byte::global(region.address + untyped.offset()), clock: u64::MAX };
-        let (program, writers) =
-            (&self.launch.program, Writers::find(&self.launch, self.before, target, self.interrupt)?);
-        let stored = writers
-            .last()
-            .iter()
-            .flat_map(|store| &program.instruction(store.pc).reads)
-            .filter_map(|&id| program.register(id).used_as)
-            .find(|ty| ty.kind() == ptx::Kind::Float);
+        let program = &self.launch.program;
+        let reads = self.last_store(untyped)?.map_or(&[][..], |store| &program.instruction(store.pc).reads);
+        let stored =
+            reads.iter().filter_map(|&id| program.register(id).used_as).find(|ty| ty.kind() == ptx::Kind::Float);
         Ok(stored.map_or(found, |ty| compare(Some(ty))))
     }
 
@@ -121,7 +126,10 @@ impl<'a> Inquiry<'a> {
         let is_edit = found.instruction.as_ref().is_some_and(|culprit| culprit.other_ptx.is_some());
         if !(is_edit && found.cause == Cause::Instruction) {
             self.blame_kernel(&mut found)?;
-            if found.cause == Cause::Unknown && unexcused.is_empty() {
+            if matches!(found.cause, Cause::Unknown | Cause::Uninitialised)
+                && found.finding.is_none()
+                && unexcused.is_empty()
+            {
                 found.cause = Cause::Scheduling;
             }
             if let Some(other) = other.as_mut().filter(|_| matches!(found.cause, Cause::Unknown | Cause::Instruction)) {
@@ -132,13 +140,17 @@ impl<'a> Inquiry<'a> {
                 }
             }
         }
+        if found.instruction.is_none() && found.finding.is_none() {
+            let buffer = &found.buffers[unexcused.first().copied().unwrap_or(0)];
+            found.last_store = self.last_store(buffer)?.map(|store| Spot::new(&self.launch, store));
+        }
         if self.interrupt.load(Relaxed) { Err(Error::Interrupted) } else { Ok((found, readings)) }
     }
 
     fn search(&self, found: &mut LaunchDifference, index: usize, other: &mut Rerun) -> Result<Readings, Failed> {
         let (buffer, side) = (&found.buffers[index], (&mut *other.backend, other.module.clone()));
         let mut search = Search::new(self.launch.clone(), self.before, side, self.settings.log_size, self.interrupt)?;
-        let outcome = search.follow(self.before.region(buffer.region).address + buffer.offset())?;
+        let (outcome, logged_result) = search.follow(self.address(buffer))?;
         let element = format!("{}[{}]", buffer.buffer, buffer.first[0].index);
         found.instruction = Culprit::new(&self.launch, &search.pairing, &outcome, element);
         found.cause = outcome.trail.map_or(Cause::Unknown, |trail| match trail.reason() {
@@ -151,7 +163,7 @@ impl<'a> Inquiry<'a> {
             Reason::Timing => Cause::Scheduling,
             Reason::Device => Cause::Device,
         });
-        found.logging_changed_result = !self.agree(found, [(&outcome.logged_result, self.module()), other.result])?;
+        found.logging_changed_result = !self.agree(found, [(&logged_result, self.module()), other.result])?;
         if outcome.is_cut_short && found.cause == Cause::Unknown {
             found.remarks.push("the log was too short for a whole thread; `--log-size` makes it longer".into());
         }

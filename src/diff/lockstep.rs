@@ -24,6 +24,7 @@ use super::trail::{Hop, Moment, Origin, Reason, Trail};
 use crate::machine::memory::{Access, AccessKind};
 use crate::machine::{Holder, Observer, Pc, Program, RegisterId, Role, Step, WarpId, lanes_of};
 
+#[derive(Default)]
 struct Thread<'a> {
     log: Records<'a>,
     /// The registers that differ, in each level of calls.
@@ -39,6 +40,8 @@ struct Thread<'a> {
     passed: Option<Trail>,
     /// Why it may have left its log's way, since the two last agreed.
     turn: Option<Trail>,
+    /// The best reason for which it has ever left that way. It may have come back in another lap or level of calls.
+    first_turn: Option<Trail>,
     /// Its last branch.
     branch: Option<Moment>,
     is_astray: bool,
@@ -68,7 +71,8 @@ impl Thread<'_> {
     fn stray(&mut self, pairing: &Pairing, now: Moment) -> Trail {
         self.is_astray = true;
         let unexplained = || Trail::new(self.origin(pairing, self.branch.unwrap_or(now), Reason::Computed));
-        let why = self.turn.clone().unwrap_or_else(unexplained);
+        let why = self.turn.clone().or_else(|| self.first_turn.clone()).unwrap_or_else(unexplained);
+        Trail::offer(&mut self.first_turn, Some(&why));
         self.turn.insert(why).clone()
     }
 }
@@ -101,25 +105,8 @@ pub struct Lockstep<'a> {
 impl<'a> Lockstep<'a> {
     pub fn new(pairing: &'a Pairing, plan: &'a Plan, log: &'a [u8], target: Target) -> Self {
         let program = &pairing.ours;
-        let thread = |log| {
-            let (trails, moment, operands, incoming, address, passed, turn, branch, is_astray, readings) =
-                Default::default();
-            let is_set = FixedBitSet::with_capacity(program.registers.len());
-            Thread {
-                log,
-                trails,
-                is_set,
-                moment,
-                operands,
-                incoming,
-                address,
-                passed,
-                turn,
-                branch,
-                is_astray,
-                readings,
-            }
-        };
+        let is_set = FixedBitSet::with_capacity(program.registers.len());
+        let thread = |log| Thread { log, is_set: is_set.clone(), ..Thread::default() };
         let natures = (0..program.instructions.len() as Pc).map(|pc| Nature::of(program, pc)).collect();
         let (threads, (memory, reduced, shown)) = (plan.read(log).map(thread).collect(), Default::default());
         Self { pairing, plan, natures, threads, memory, reduced, target: Some(target), shown }
@@ -284,18 +271,16 @@ impl<'a> Lockstep<'a> {
                         reason => reason,
                     };
                     let passed = thread.passed.as_ref().filter(|_| nature.passing == Passing::FromParam && !is_pointer);
-                    let explains =
-                        |trail: &&Trail| reason != Reason::Computed || !is_edited || trail.reason() == reason;
-                    let own = || Origin {
-                        result: Some((id, ours, theirs)),
-                        address,
-                        ..thread.origin(pairing, moment, reason)
-                    };
-                    Some(inherited.as_ref().or(passed).filter(explains).cloned().unwrap_or_else(|| Trail::new(own())))
+                    let is_fault = |trail: &&Trail| trail.reason() == Reason::Computed;
+                    let known = inherited.as_ref().or(passed).filter(|trail| !is_edited || is_fault(trail));
+                    let earlier = thread.first_turn.as_ref().filter(is_fault).filter(|_| reason != Reason::Device);
+                    let result = Some((id, ours, theirs));
+                    let own = || Trail::new(Origin { result, address, ..thread.origin(pairing, moment, reason) });
+                    Some(known.or(earlier).cloned().unwrap_or_else(own))
                 }
             };
             thread.is_set.insert(id.0 as usize);
-            thread.readings.push(Reading { count: moment.position.count, register: id, value: theirs });
+            thread.readings.push(Reading { count: moment.position.count, register: id, ours, theirs });
             // An edit may also have changed which register is written.
             let their_register =
                 their.filter(|_| is_edited).and_then(|pc| *pairing.entries[pc as usize].get(position)?);

@@ -78,6 +78,7 @@ impl Plan {
 }
 
 /// What is left to read of one thread's log.
+#[derive(Default)]
 pub struct Records<'a> {
     rest: &'a [u8],
     pub is_cut_short: bool,

@@ -26,6 +26,7 @@ use std::sync::atomic::AtomicBool;
 
 use explain::{Inquiry, Rerun, contents};
 pub use outputs::{BufferDifference, Element};
+pub use pairing::pairs;
 pub use readings::Readings;
 pub use report::{Cause, Culprit, LaunchDifference, Report, Spot};
 use search::{Failed, Search};

@@ -82,7 +82,7 @@ impl BufferDifference {
         let largest = self.largest_error.map_or(String::new(), |error| format!(", by at most {error}"));
         let element = |Element { index, ours, theirs, error }: &Element| {
             let error = error.map_or(String::new(), |error| format!(" ({error})"));
-            format!("  {buffer}[{index}] is {ours} in {}, and {theirs} in {}{error}", sides[0], sides[1])
+            format!("  {buffer}[{index}]: {} has {ours}, and {} has {theirs}{error}", sides[0], sides[1])
         };
         let title = format!("{buffer}: {differing} of {elements} {ty} elements {verb}{largest}");
         [title].into_iter().chain(self.first.iter().map(element)).collect()

@@ -8,8 +8,9 @@ pub(super) struct Reading {
     /// The warp's count at the instruction that wrote it.
     pub count: u64,
     pub register: RegisterId,
+    pub ours: u64,
     /// `None` if the other side did not log this write, or did not make it.
-    pub value: Option<u64>,
+    pub theirs: Option<u64>,
 }
 
 #[derive(Default)]
@@ -24,10 +25,11 @@ impl Readings {
         self.0.contains_key(&(warp, lane))
     }
 
-    /// What the other side had in a lane's register when the interpreter is at `position`.
-    pub fn value(&self, position: Position, lane: usize, register: RegisterId) -> Option<u64> {
+    /// What each side last wrote to a lane's register, ours first, when the interpreter is at `position`.
+    pub fn value(&self, position: Position, lane: usize, register: RegisterId) -> Option<(u64, u64)> {
         let readings = self.0.get(&(position.warp, lane))?;
         let past = &readings[..readings.partition_point(|reading| reading.count < position.count)];
-        past.iter().rfind(|reading| reading.register == register)?.value
+        let last = past.iter().rfind(|reading| reading.register == register)?;
+        Some((last.ours, last.theirs?))
     }
 }

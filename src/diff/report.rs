@@ -73,7 +73,7 @@ pub struct Spot {
 }
 
 impl Spot {
-    fn new(launch: &Launch, Moment { position, lane, pc, .. }: Moment) -> Self {
+    pub(super) fn new(launch: &Launch, Moment { position, lane, pc, .. }: Moment) -> Self {
         let (program, (block, thread)) = (&launch.program, launch.coordinates(position.warp, lane));
         let (module, ptx_line) = (program.module.name().into(), program.instruction(pc).line);
         Self {
@@ -93,7 +93,13 @@ impl Spot {
     }
 
     fn place(&self) -> String {
-        let source = self.places.first().map_or(String::new(), |place| format!(" ({place})"));
+        let brief =
+            |place: &SourceLine| format!("{}:{}", place.file.rsplit('/').next().unwrap_or_default(), place.line);
+        let source = match &self.places[..] {
+            [] => String::new(),
+            [only] => format!(" ({})", brief(only)),
+            [inner, .., outer] => format!(" ({}, inlined at {})", brief(inner), brief(outer)),
+        };
         format!("{}:{}{source}", self.module, self.ptx_line)
     }
 }
@@ -194,8 +200,8 @@ impl Culprit {
             lines.push(format!("  operands: {}", operands.collect::<Vec<_>>().join(", ")));
         }
         if let Some(result) = &self.result {
-            lines.push(format!("  {} = {} in {ours}", result.register, result.ours));
-            lines.push(format!("  {} = {} in {theirs}", result.register, result.theirs));
+            lines
+                .push(format!("  {}: {ours} has {}, and {theirs} has {}", result.register, result.ours, result.theirs));
         }
         if self.reason == Reason::Computed && self.other_ptx.is_none() {
             let caveat = |line| format!("  line {line} writes an operand and cannot be logged, so it may be the cause");
@@ -225,6 +231,8 @@ pub struct LaunchDifference {
     pub cause: Cause,
     pub buffers: Vec<BufferDifference>,
     pub instruction: Option<Culprit>,
+    /// Failing that, the interpreter's last store to the element.
+    pub last_store: Option<Spot>,
     /// The race or the uninitialised read.
     pub finding: Option<Finding>,
     /// Whether the other side's result was another when it logged.
@@ -234,15 +242,16 @@ pub struct LaunchDifference {
 
 impl LaunchDifference {
     pub(super) fn new(launch: &crate::trace::Launch, cause: Cause, buffers: Vec<BufferDifference>) -> Self {
-        let (instruction, finding, logging_changed_result, remarks) = Default::default();
+        let (instruction, last_store, finding, logging_changed_result, remarks) = Default::default();
         let (launch, kernel) = (launch.number, launch.kernel.clone());
-        Self { launch, kernel, cause, buffers, instruction, finding, logging_changed_result, remarks }
+        Self { launch, kernel, cause, buffers, instruction, last_store, finding, logging_changed_result, remarks }
     }
 
     /// The moment and the thread to look at.
     pub fn stop(&self) -> Option<(Position, Dim3)> {
         let of_finding = self.finding.as_ref().map(|finding| (finding.position, finding.sides[0].thread));
-        of_finding.or(self.instruction.as_ref().map(|culprit| (culprit.at.position, culprit.at.thread)))
+        let spot = self.instruction.as_ref().map(|culprit| &culprit.at).or(self.last_store.as_ref());
+        of_finding.or(spot.map(|spot| (spot.position, spot.thread)))
     }
 
     /// In words. `sides` are what to call the two, such as "the interpreter".
@@ -259,6 +268,10 @@ impl LaunchDifference {
             }));
         }
         details.extend(self.instruction.iter().flat_map(|culprit| culprit.lines(sides)));
+        if let Some(store) = &self.last_store {
+            details.push(format!("in the interpreter, {} stores there last, at {}", store.who(), store.place()));
+            details.push(format!("    {}", store.ptx));
+        }
         if self.logging_changed_result {
             details.push(format!(
                 "note: {} gave another result when it logged, so the log is not of the same run",

@@ -48,14 +48,15 @@ impl<E: Into<Error>> From<E> for Failed {
     }
 }
 
+#[derive(Default)]
 pub struct Found {
     pub trail: Option<Trail>,
     /// All the way from its origin to the byte.
     pub hops: Vec<Hop>,
     /// For a trail that begins at a load, the store that the interpreter's value came from.
     pub writer: Option<Moment>,
-    /// The other side's memory after the first run with logging.
-    pub logged_result: Memory,
+    /// If that store was not logged: the load, what it read, and the store.
+    unlogged: Option<(Moment, Target, Moment)>,
     pub is_cut_short: bool,
     pub readings: Readings,
 }
@@ -132,88 +133,74 @@ impl<'a> Search<'a> {
         Ok(self.round(&self.plan(warp, records), target)?.0.readings)
     }
 
-    /// Follows back the byte of global memory at `address`, as the launch leaves it.
-    pub fn follow(&mut self, address: u64) -> Result<Found, Failed> {
+    /// Follows back the byte of global memory at `address`, as the launch leaves it. Also gives the other side's
+    /// memory after its first run with logging.
+    pub fn follow(&mut self, address: u64) -> Result<(Found, Memory), Failed> {
         let mut target = Target { byte: Byte::global(address), clock: u64::MAX };
         let writers = Writers::find(&self.launch, self.before, target, self.interrupt)?;
         let mut records = Self::records_for(&writers);
-        let mut warp = writers.nearest.map_or_else(WarpId::default, |(store, _)| store.position.warp);
-        let (mut best, mut tried) = (None::<Found>, Vec::new());
-        // The load that the target is read by, and the hops from there on.
-        let mut onward: Option<(Moment, Vec<Hop>)> = None;
-        for _ in 0..MOST_ROUNDS {
-            let plan = self.plan(warp, records);
-            let (shown, logged_result) = self.round(&plan, target)?;
-            tried.push(plan.warps.clone());
-            let (mut trail, mut hops) = (None, Vec::new());
-            if let Some((arrived, store)) = &shown.at_target {
-                hops.extend(arrived.hops());
-                hops.extend(
-                    onward.iter().flat_map(|(load, rest)| [&[Hop { store: *store, load: *load }], &rest[..]].concat()),
-                );
-                trail = Some(arrived.clone());
-            }
-            let load = trail.as_ref().filter(|trail| matches!(trail.reason(), Reason::Loaded | Reason::Timing));
-            let load = load.and_then(|trail| {
-                let (moment, address) = (trail.origin.moment, trail.origin.address?);
-                let byte = Byte::seen_by(&self.launch, moment.position.warp, moment.lane, address);
-                Some((moment, Target { byte, clock: moment.clock }))
-            });
-            let writer = match load {
-                Some((_, read)) => Writers::find(&self.launch, self.before, read, self.interrupt)?.last(),
-                None => None,
-            };
-            let unlogged = writer.filter(|store| plan.index(store.position.warp, 0).is_none());
-            // A stray store explains a value that no logged store does.
-            let is_unexplained =
-                trail.as_ref().is_none_or(|trail| trail.reason() == Reason::Loaded && unlogged.is_none());
-            let is_telling =
-                |wild: &Trail| is_unexplained || wild.reason() == Reason::Computed && wild.beats(trail.as_ref());
-            let wild = shown.wild.filter(is_telling).filter(|wild| wild.reason() != Reason::Device);
-            let wild =
-                wild.filter(|wild| is_unexplained || trail.as_ref().is_some_and(|t| t.reason() != wild.reason()));
-            let is_wild = wild.is_some();
-            if let Some(wild) = wild {
-                (hops, trail) = (wild.hops().to_vec(), Some(wild));
-            }
-            let reason = trail.as_ref().map(Trail::reason);
-            let (writer, next_hops) = (writer.filter(|_| !is_wild), hops.clone());
-            let found = Found {
-                trail,
-                hops,
-                writer,
-                logged_result,
-                is_cut_short: shown.is_cut_short,
-                readings: shown.readings,
-            };
-            best = Some(match best {
-                None => found,
-                Some(known)
-                    if found
-                        .trail
-                        .as_ref()
-                        .is_some_and(|trail| onward.is_some() || trail.beats(known.trail.as_ref())) =>
-                {
-                    Found { logged_result: known.logged_result, ..found }
-                }
-                Some(known) => known,
-            });
-            if reason == Some(Reason::Computed) {
+        let mut plan =
+            self.plan(writers.nearest.map_or_else(WarpId::default, |(store, _)| store.position.warp), records);
+        let (shown, logged_result) = self.round(&plan, target)?;
+        let (mut best, mut tried) = (self.conclude(shown, &plan, None)?, vec![plan.warps.clone()]);
+        let (mut is_cut_short, mut onward) = (best.is_cut_short, None);
+        for _ in 1..MOST_ROUNDS {
+            let reason = best.trail.as_ref().map(Trail::reason);
+            let warp = if reason == Some(Reason::Computed) {
                 break;
-            }
-            if let Some((store, (moment, read))) = unlogged.zip(load) {
-                (target, warp, onward) = (read, store.position.warp, Some((moment, next_hops)));
-                tried.clear();
-            } else if shown.is_cut_short && plan.capacity == records && reason != Some(Reason::Timing) {
-                records *= 4;
-                tried.clear();
+            } else if let Some((load, read, store)) = best.unlogged.take() {
+                (target, onward, tried) = (read, Some((load, best.hops.clone())), Vec::new());
+                store.position.warp
+            } else if is_cut_short && plan.capacity == records && reason != Some(Reason::Timing) {
+                (records, tried) = (records * 4, Vec::new());
+                plan.warp(plan.warps.start)
             } else {
                 let all = self.launch.grid.volume().saturating_mul(self.launch.warps_per_block().into());
                 let is_new = |number: &u64| *number < all && !tried.iter().any(|range| range.contains(number));
                 let Some(next) = tried.iter().map(|range| range.end).chain([0]).find(is_new) else { break };
-                warp = plan.warp(next);
+                plan.warp(next)
+            };
+            plan = self.plan(warp, records);
+            let shown = self.round(&plan, target)?.0;
+            let found = self.conclude(shown, &plan, onward.as_ref())?;
+            is_cut_short = found.is_cut_short;
+            if found.trail.as_ref().is_some_and(|trail| trail.beats(best.trail.as_ref())) {
+                best = found;
             }
+            tried.push(plan.warps.clone());
         }
-        Ok(best.expect("there is at least one round"))
+        Ok((best, logged_result))
+    }
+
+    /// What a round says of its target. `onward` is the load that reads the target, and the hops from there on.
+    fn conclude(&self, shown: Shown, plan: &Plan, onward: Option<&(Moment, Vec<Hop>)>) -> Result<Found, Error> {
+        let Shown { at_target, wild, is_cut_short, readings } = shown;
+        let mut found = Found { is_cut_short, readings, ..Found::default() };
+        if let Some((trail, store)) = at_target {
+            found.hops.extend(trail.hops());
+            if let Some(&(load, ref rest)) = onward {
+                found.hops.extend([Hop { store, load }].iter().chain(rest));
+            }
+            let (load, is_load) = (trail.origin.moment, matches!(trail.reason(), Reason::Loaded | Reason::Timing));
+            if let Some(address) = trail.origin.address.filter(|_| is_load) {
+                let byte = Byte::seen_by(&self.launch, load.position.warp, load.lane, address);
+                let read = Target { byte, clock: load.clock };
+                found.writer = Writers::find(&self.launch, self.before, read, self.interrupt)?.last();
+                let unlogged = found.writer.filter(|store| plan.index(store.position.warp, 0).is_none());
+                found.unlogged = unlogged.map(|store| (load, read, store));
+            }
+            found.trail = Some(trail);
+        }
+        // A store that only one side makes can change any byte, so it explains what nothing else does.
+        let explains = |wild: &Trail| match found.trail.as_ref().map(Trail::reason) {
+            Some(Reason::Computed) => false,
+            None | Some(Reason::Loaded) if found.unlogged.is_none() => wild.reason() != Reason::Device,
+            _ => wild.reason() == Reason::Computed,
+        };
+        if let Some(wild) = wild.filter(explains) {
+            (found.hops, found.writer, found.unlogged) = (wild.hops().to_vec(), None, None);
+            found.trail = Some(wild);
+        }
+        Ok(found)
     }
 }

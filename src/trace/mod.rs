@@ -29,7 +29,7 @@ pub use files::{DataFile, Files};
 pub use launch::{Launch, Param, Patch, Target};
 pub use load::{check_cluster, check_shape};
 pub use npy::Array;
-pub use overrides::Overrides;
+pub use overrides::{Overrides, Recipe};
 pub use shape::Dim3;
 pub use signature::CType;
 pub use text::{brief_name, columns, printable};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::document::Document;
-use super::{Files, TraceError};
+use super::{BareLaunch, Draft, Files, Trace, TraceError};
 use crate::ptx::Module;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -68,5 +68,26 @@ impl Overrides {
     pub fn arguments(&self) -> Vec<String> {
         let module = self.module.iter().flat_map(|path| ["--module".into(), path.display().to_string()]);
         module.chain(self.shared.iter().flat_map(|bytes| ["--shared".into(), bytes.to_string()])).collect()
+    }
+}
+
+/// How a trace was opened, so that it can be opened again once its files have changed.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    pub path: PathBuf,
+    pub overrides: Overrides,
+    /// How to launch it, if it is a `.ptx` file.
+    pub bare: Option<BareLaunch>,
+}
+
+impl Recipe {
+    pub fn open(&self) -> Result<Trace, TraceError> {
+        let Some(launch) = &self.bare else { return Trace::open_with(&self.path, &self.overrides) };
+        Draft::new(self.overrides.module.as_ref().unwrap_or(&self.path), launch)?.open()
+    }
+
+    /// Opens it with other PTX.
+    pub fn open_with_module(&self, module: &Path) -> Result<Trace, TraceError> {
+        Self { overrides: Overrides { module: Some(module.into()), ..self.overrides.clone() }, ..self.clone() }.open()
     }
 }

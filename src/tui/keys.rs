@@ -86,6 +86,8 @@ pub const GROUPS: &[(&str, &[Binding])] = &[
         bind(&[("watch-selected", &["w"], Some(Watch))], "watch the selected register or cell", ""),
         bind(&[("origin-of-selected", &["o"], Some(Origin)), ("retrace", &["O"], None)], "go to what wrote the selected value, or an input of this instruction; go back", "origin"),
         bind(&[("mismatch", &["m"], None)], "go to the store of the first wrong element", ""),
+        bind(&[("diff", &["d"], None)], "go to where the GPU first differs; show its registers", ""),
+        bind(&[("reload", &["ctrl-r"], None)], "read the edited module again", ""),
         bind(&[("edit-selected", &["e"], Some(Edit))], "change the selected register or cell", ""),
         bind(&[("ignore", &["!"], None)], "go on past a bad access", ""),
         bind(&[("check", &["K"], Some(Check))], "look for races and other bugs", ""),

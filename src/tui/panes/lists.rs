@@ -75,14 +75,19 @@ impl App {
             let hex = Some(Scalar::new(Format::Hex.retype(value.ty), value.bits).to_string())
                 .filter(|hex| *hex != text && value.ty.bits() > 1);
             let room = usize::from(area.width).saturating_sub(width + 7);
-            let hex = hex
-                .filter(|hex| text.len() + hex.len() + 2 <= room)
-                .map_or_else(String::new, |hex| format!("{hex:>0$}", room - text.len() - 1));
+            // The other side's value takes the place of the hex digits.
+            let other = self.debugger.other_value(&rows[index], format);
+            let aside = if other.as_ref().is_some_and(|(_, differs)| *differs) { Role::Error } else { Role::Dim };
+            let hex = hex.filter(|hex| text.len() + hex.len() + 2 <= room);
+            let hex = other
+                .map(|(other, _)| format!(" {other}"))
+                .or(hex)
+                .map_or_else(String::new, |hex| format!("{hex:>0$}", room.saturating_sub(text.len() + 1)));
             Line::from(vec![
                 self.span(format!("{}{name:width$} ", if has_changed { '*' } else { ' ' }), role(Role::Register)),
                 self.span(format!("{ty:4} "), Role::Dim),
                 self.span(text, role(if is_pointer { Role::Pointer } else { Role::Text })),
-                self.span(hex, Role::Dim),
+                self.span(hex, aside),
             ])
         };
         let when_empty = "The thread has exited. Step back, or choose it again, to see its registers.";
