@@ -153,6 +153,10 @@ impl<'a> Inquiry<'a> {
         let (outcome, logged_result) = search.follow(self.address(buffer))?;
         let element = format!("{}[{}]", buffer.buffer, buffer.first[0].index);
         found.instruction = Culprit::new(&self.launch, &search.pairing, &outcome, element);
+        let is_seen = outcome
+            .trail
+            .as_ref()
+            .is_some_and(|trail| trail.reason() == Reason::Computed && trail.origin.result.is_some());
         found.cause = outcome.trail.map_or(Cause::Unknown, |trail| match trail.reason() {
             Reason::Computed if !search.pairing.is_edited(trail.origin.moment.pc) && self.makes_nans(&trail.origin) => {
                 Cause::NanBits
@@ -164,7 +168,7 @@ impl<'a> Inquiry<'a> {
             Reason::Device => Cause::Device,
         });
         found.logging_changed_result = !self.agree(found, [(&logged_result, self.module()), other.result])?;
-        if outcome.is_cut_short && found.cause == Cause::Unknown {
+        if outcome.is_cut_short && !is_seen && !found.cause.is_excusable() {
             found.remarks.push("the log was too short for a whole thread; `--log-size` makes it longer".into());
         }
         Ok(outcome.readings)
@@ -194,9 +198,10 @@ impl<'a> Inquiry<'a> {
         let run =
             |backend: &mut Backend, ptx| run_variant(backend, self.before, found.launch, ptx, None, self.interrupt);
         if self.settings.fuse {
+            let was_fusing = other.backend.options().fuse;
             other.backend.set_fusing(false);
             let theirs = run(other.backend, other.module.clone());
-            other.backend.set_fusing(true);
+            other.backend.set_fusing(was_fusing);
             let ours = run(&mut Backend::interpreter(false, self.settings.jobs), ours)?;
             if self.agree(found, [(&ours, module), (&theirs?, module)])? {
                 return Ok(Cause::Fusing);

@@ -134,6 +134,8 @@ impl<'a> Lockstep<'a> {
     /// Takes from a log the records of what only the other side executed before its instruction `until`.
     fn catch_up(&mut self, index: usize, now: Moment, depth: u32, until: Pc) {
         let (pairing, thread) = (self.pairing, &mut self.threads[index]);
+        // Only at an instruction that is logged does a record of another show that the two have parted.
+        let can_tell = pairing.entries.get(until as usize).is_none_or(|entries| !entries.is_empty());
         while let Some(their) = thread.log.peek().filter(|&their| their != until) {
             // A kernel that strays can write over the log.
             let Some(entries) = pairing.entries.get(their as usize).filter(|entries| !entries.is_empty()) else {
@@ -141,13 +143,13 @@ impl<'a> Lockstep<'a> {
             };
             let our = pairing.our(their);
             let trail = match our {
-                None => Trail::new(Origin {
+                None if can_tell || their < until => Trail::new(Origin {
                     their_pc: Some(their),
                     operands: SmallVec::new(),
                     ..thread.origin(pairing, now, Reason::Computed)
                 }),
-                Some(_) if their < until => thread.stray(pairing, now),
-                Some(_) => return,
+                Some(_) if can_tell && their < until => thread.stray(pairing, now),
+                _ => return,
             };
             for (position, entry) in entries.iter().enumerate() {
                 thread.log.take();
@@ -284,8 +286,11 @@ impl<'a> Lockstep<'a> {
             // An edit may also have changed which register is written.
             let their_register =
                 their.filter(|_| is_edited).and_then(|pc| *pairing.entries[pc as usize].get(position)?);
-            match their_register.and_then(|their| pairing.our_register(their, step.pc)).filter(|&other| other != id) {
-                Some(other) => [id, other].into_iter().for_each(|id| thread.mark(id, step.depth, edit.clone())),
+            match their_register.filter(|&their| pairing.theirs.register(their).name != register.name) {
+                Some(their) => {
+                    let both = [id].into_iter().chain(pairing.our_register(their, step.pc));
+                    both.for_each(|id| thread.mark(id, step.depth, edit.clone()));
+                }
                 None => thread.mark(id, step.depth, trail),
             }
         }
@@ -327,7 +332,7 @@ impl Observer for Lockstep<'_> {
         let Some(first) = self.plan.index(step.warp.id, 0) else { return ControlFlow::Continue(()) };
         for lane in lanes_of(step.lanes) {
             // What the other side did alone may have written this instruction's operands.
-            if let Some(their) = self.pairing.their(step.pc).filter(|_| self.pairing.is_logged(step.pc)) {
+            if let Some(their) = self.pairing.their(step.pc) {
                 self.catch_up(first + lane, Moment::of(step, lane), step.depth, their);
             }
             self.gather(step, first + lane, lane);

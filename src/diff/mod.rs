@@ -272,3 +272,6 @@ impl Runs<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

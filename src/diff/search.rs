@@ -74,7 +74,7 @@ pub fn run_variant(
     let mut trace = before.trace.with_module(id, module);
     trace.buffers.extend(plan.map(|plan| {
         let (name, lifetime) = ("(log)".into(), number..number + 1);
-        Buffer { name, size: plan.size(), address: plan.address, ty: None, shape: Vec::new(), lifetime }
+        Buffer { name, size: plan.size(), address: plan.address, ty: None, shape: Vec::new(), pooled: false, lifetime }
     }));
     let mut memory = before.fork_for(trace.into(), id)?;
     match backend.run(&mut memory, number, interrupt)?.ending {
