@@ -6,7 +6,6 @@
 
 use std::fmt::Write;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::log::{Plan, RECORD, tag};
@@ -22,29 +21,11 @@ pub fn is_store(program: &Program, pc: Pc) -> bool {
     program.instruction(pc).stores && !mnemonic.contains(".param") && !matches!(program.opcode(pc), "call" | "mbarrier")
 }
 
-/// The instructions whose results must not be read: fused products, and the copies that bring them to their sums.
-fn fused_products(program: &Program) -> FxHashSet<Pc> {
-    let mut found: FxHashSet<Pc> = program.instructions.iter().filter_map(|sum| sum.fused_with).collect();
-    loop {
-        let held: FxHashSet<_> = found.iter().flat_map(|&pc| &program.instruction(pc).writes).collect();
-        let is_copy = |&pc: &Pc| {
-            program.instruction(pc).reads.iter().any(|register| held.contains(register))
-                && matches!(program.opcode(pc), "mov" | "neg" | "mul")
-        };
-        let known = found.len();
-        found.extend((0..program.instructions.len() as Pc).filter(is_copy));
-        if found.len() == known {
-            return found;
-        }
-    }
-}
-
 /// What each instruction logs.
 pub fn entries(program: &Program) -> Vec<Entries> {
-    let products = fused_products(program);
     let of = |pc: Pc| {
         let instruction = program.instruction(pc);
-        let is_unreadable = products.contains(&pc)
+        let is_unreadable = instruction.is_fused_away
             || matches!(instruction.asynchrony, Some(Asynchrony::Issue(Queue::Products)))
             || program.opcode(pc) == "call"
             || instruction.writes.iter().any(|&id| program.register(id).ty.bits() > 64);

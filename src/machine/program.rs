@@ -110,6 +110,8 @@ pub struct Instruction {
     pub shuffle: Option<(Shuffle, [Slot; 2])>,
     /// For an `add` that was fused, the `mul` whose exact product it uses.
     pub fused_with: Option<Pc>,
+    /// Whether one more use of its result could change what is fused: it is a fused product, a copy of one, or unused.
+    pub is_fused_away: bool,
 }
 
 /// What an instruction does to the flow of control.

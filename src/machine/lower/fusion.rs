@@ -53,12 +53,18 @@ pub fn apply(builder: &mut Builder, body: &mut Body, graph: &Graph, liveness: &L
         let instruction = program.instruction(pc);
         if instruction.guard.is_none() { &instruction.writes } else { &[] }
     });
-    let fused = match builder.options.fuse && !values.products.is_empty() {
-        true => choose(Uses::find(program, body, graph, &values, results), &values),
-        false => Vec::new(),
+    let (uses, live) = match builder.options.fuse && !values.products.is_empty() {
+        true => Uses::find(program, body, graph, &values, results),
+        false => Default::default(),
     };
+    let fused = choose(uses, &values);
 
     let mut factors: FxHashMap<Pc, Option<[Slot; 2]>> = fused.iter().map(|found| (found.product, None)).collect();
+    for pc in body.code().filter(|_| !fused.is_empty()) {
+        let is_gone = |&register: &RegisterId| matches!(values.result(pc, register), Value::Result { pc, .. } if factors.contains_key(&pc) || !live.contains(&pc));
+        let instruction = &mut builder.program.instructions[pc as usize];
+        instruction.is_fused_away = instruction.writes.iter().any(is_gone);
+    }
     for pc in body.code() {
         match (values.folded(pc), values.meaning(pc), factors.get_mut(&pc)) {
             (Some(result), ..) => body.decode(builder, pc, |d| folded(d, result)),
@@ -123,8 +129,14 @@ struct Uses<'a> {
 }
 
 impl<'a> Uses<'a> {
-    /// The uses of the products that only fitting sums use, in the order of the text.
-    fn find(program: &Program, body: &Body, graph: &Graph, values: &'a Values<'a>, results: &[RegisterId]) -> Vec<Use> {
+    /// The uses of the products that only fitting sums use, in the order of the text; and the instructions that matter.
+    fn find(
+        program: &Program,
+        body: &Body,
+        graph: &Graph,
+        values: &'a Values<'a>,
+        results: &[RegisterId],
+    ) -> (Vec<Use>, FxHashSet<Pc>) {
         let (blocks, live, pending, needed, in_sums) = Default::default();
         let mut uses = Self { values, blocks, live, pending, needed, in_sums };
         let (mut last_in, mut count) = (vec![None; graph.blocks.len()], 0);
@@ -153,10 +165,10 @@ impl<'a> Uses<'a> {
         while let Some(pc) = uses.pending.pop() {
             uses.visit(program, pc);
         }
-        let Self { needed, mut in_sums, .. } = uses;
+        let Self { needed, mut in_sums, live, .. } = uses;
         in_sums.retain(|found| !needed.contains(&Value::Result { pc: found.product, negated: false }));
         in_sums.sort_unstable_by_key(|found| (found.sum, found.side));
-        in_sums
+        (in_sums, live)
     }
 
     fn keep(&mut self, pc: Pc) {
