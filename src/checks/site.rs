@@ -218,7 +218,7 @@ impl<'p> Sites<'p> {
         self.reaches(earlier, later) && !self.reaches(later, earlier)
     }
 
-    fn reaches(&self, from: Pc, to: Pc) -> bool {
+    pub fn reaches(&self, from: Pc, to: Pc) -> bool {
         let search = || {
             let (mut seen, mut stack) = (FixedBitSet::with_capacity(self.all.len() + 1), vec![from]);
             while let Some(pc) = stack.pop() {

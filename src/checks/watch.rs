@@ -25,7 +25,7 @@ pub struct Seat {
 
 impl Seat {
     /// The seat of the block with this rank in the same cluster.
-    pub fn block_of_rank(self, rank: u32) -> usize {
+    pub fn block_of_rank(&self, rank: u32) -> usize {
         self.block - self.rank as usize + rank as usize
     }
 }
@@ -77,7 +77,7 @@ pub struct Moment<'a> {
     pub step: Here<'a>,
     pub site: &'a Site<'a>,
     pub sites: &'a Sites<'a>,
-    pub seat: Seat,
+    pub seat: &'a Seat,
     pub warps: &'a mut [Presence],
     pub findings: &'a mut Findings,
     followed: &'a mut usize,
@@ -171,7 +171,9 @@ pub struct Watch<'w> {
     /// The seat of each running cluster, and its warps that have not exited.
     clusters: FxHashMap<u64, (usize, usize)>,
     free: Vec<usize>,
-    last: Option<(WarpId, Seat)>,
+    /// The warp that ran last, and its seat.
+    seated: Option<WarpId>,
+    seat: Seat,
     warps: Vec<Presence>,
     /// How many warps have followers.
     followed: usize,
@@ -199,8 +201,8 @@ impl<'w> Watch<'w> {
             .filter(|(_, site)| site.opcode() == "call")
             .for_each(|(calls, _)| calls[0] |= CALL);
         let marks = Marks::new(sites.program, |pc| calls[pc as usize] != [0; 3]);
-        let (clusters, free, last, warps, followed) = Default::default();
-        Self { checkers, launch, sites, regions, findings, marks, calls, clusters, free, last, warps, followed }
+        let (clusters, free, seated, seat, warps, followed) = Default::default();
+        Self { checkers, launch, sites, regions, findings, marks, calls, clusters, free, seated, seat, warps, followed }
     }
 
     pub fn finish(mut self) {
@@ -209,9 +211,9 @@ impl<'w> Watch<'w> {
 
     #[inline]
     fn find_seat(&self, id: WarpId) -> Option<Seat> {
-        match self.last {
-            Some((last, seat)) if last.block == id.block => {
-                Some(Seat { warp: seat.warp - last.warp as usize + id.warp as usize, ..seat })
+        match self.seated {
+            Some(last) if last.block == id.block => {
+                Some(Seat { warp: self.seat.warp - last.warp as usize + id.warp as usize, ..self.seat })
             }
             _ => {
                 let (number, rank) = self.launch.cluster_of(id.block);
@@ -223,11 +225,11 @@ impl<'w> Watch<'w> {
         }
     }
 
-    #[inline]
-    fn seat(&mut self, step: &Step) -> Seat {
-        let seat = self.find_seat(step.warp.id).unwrap_or_else(|| self.start(step));
-        self.last = Some((step.warp.id, seat));
-        seat
+    /// Makes `self.seat` that of the step's warp.
+    #[inline(never)]
+    fn take_seat(&mut self, step: &Step) {
+        self.seat = self.find_seat(step.warp.id).unwrap_or_else(|| self.start(step));
+        self.seated = Some(step.warp.id);
     }
 
     #[inline(never)]
@@ -247,18 +249,21 @@ impl<'w> Watch<'w> {
     }
 
     #[inline(always)]
-    fn locate<'s>(&mut self, step: &'s Step<'s>) -> (Here<'s>, Seat) {
-        let seat = self.seat(step);
-        let spot = match step.depth.checked_sub(1).and_then(|depth| self.warps[seat.warp].calls.get(depth as usize)) {
-            Some(calls) => self.findings.spots.under(calls[first_lane(step.lanes)], step.pc),
-            None => Spot(step.pc),
-        };
-        (Here { step, spot }, seat)
+    fn locate<'s>(&mut self, step: &'s Step<'s>) -> Here<'s> {
+        if self.seated != Some(step.warp.id) {
+            self.take_seat(step);
+        }
+        let spot =
+            match step.depth.checked_sub(1).and_then(|depth| self.warps[self.seat.warp].calls.get(depth as usize)) {
+                Some(calls) => self.findings.spots.under(calls[first_lane(step.lanes)], step.pc),
+                None => Spot(step.pc),
+            };
+        Here { step, spot }
     }
 
     #[inline(always)]
-    fn call(&mut self, step: Here, seat: Seat, set: u8, mut call: impl FnMut(&mut dyn Checker, &mut Moment)) {
-        let Self { sites, warps, findings, followed, .. } = self;
+    fn call(&mut self, step: Here, set: u8, mut call: impl FnMut(&mut dyn Checker, &mut Moment)) {
+        let Self { sites, seat, warps, findings, followed, .. } = self;
         let mut at = Moment { step, site: sites.at(step.pc), sites, seat, warps, findings, followed, checker: 0 };
         for index in lanes_of(set.into()) {
             at.checker = 1 << index;
@@ -278,13 +283,13 @@ impl Observer for Watch<'_> {
     fn before(&mut self, step: &Step) -> ControlFlow<()> {
         let set = if step.active == 0 { 0 } else { self.calls[step.pc as usize][0] };
         if set != 0 || self.followed != 0 {
-            let (step, seat) = self.locate(step);
+            let step = self.locate(step);
             if set & CALL != 0 {
-                let calls = &mut self.warps[seat.warp].calls;
+                let calls = &mut self.warps[self.seat.warp].calls;
                 calls.resize(calls.len().max(step.depth as usize + 1), Default::default());
                 mark(&mut calls[step.depth as usize], step);
             }
-            self.call(step, seat, set & !CALL | self.warps[seat.warp].followers, |checker, at| checker.before(at));
+            self.call(step, set & !CALL | self.warps[self.seat.warp].followers, |checker, at| checker.before(at));
         }
         ControlFlow::Continue(())
     }
@@ -295,17 +300,19 @@ impl Observer for Watch<'_> {
         if step.active == 0 || touches | after == 0 {
             return ControlFlow::Continue(());
         }
-        let (step, seat) = self.locate(step);
+        let step = self.locate(step);
         let is_store = matches!(self.sites.at(step.pc).role, Role::Store | Role::Atomic);
         for access in accesses.iter().filter(|_| touches != 0) {
             self.regions.split(self.launch, step.stack_top, access, |touch| {
                 if is_store && touch.area != Area::Local {
-                    mark(&mut self.warps[seat.warp].last_stores, step);
+                    mark(&mut self.warps[self.seat.warp].last_stores, step);
                 }
-                self.call(step, seat, touches, |checker, at| checker.touch(at, touch));
+                self.call(step, touches, |checker, at| checker.touch(at, touch));
             });
         }
-        self.call(step, seat, after, |checker, at| checker.after(at));
+        if after != 0 {
+            self.call(step, after, |checker, at| checker.after(at));
+        }
         ControlFlow::Continue(())
     }
 
@@ -315,18 +322,18 @@ impl Observer for Watch<'_> {
             // The exit of a cluster's last warp opens barriers that nobody waits at.
             return;
         }
-        let (step, seat) = self.locate(step);
+        let step = self.locate(step);
         if let Event::Exit { live } = event {
-            self.warps[seat.warp].live = live;
+            self.warps[self.seat.warp].live = live;
         }
-        self.call(step, seat, (1 << self.checkers.len()) - 1, |checker, at| checker.event(at, event));
+        self.call(step, (1 << self.checkers.len()) - 1, |checker, at| checker.event(at, event));
         if event == (Event::Exit { live: 0 }) {
-            self.followed -= usize::from(std::mem::take(&mut self.warps[seat.warp].followers) != 0);
+            self.followed -= usize::from(std::mem::take(&mut self.warps[self.seat.warp].followers) != 0);
             let number = self.launch.cluster_of(step.warp.id.block).0;
             if self.clusters.get_mut(&number).is_some_and(|(_, left)| std::mem::replace(left, *left - 1) == 1) {
                 self.clusters.remove(&number);
-                self.free.push(seat.cluster);
-                self.last = None;
+                self.free.push(self.seat.cluster);
+                self.seated = None;
             }
         }
     }

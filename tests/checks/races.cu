@@ -163,6 +163,13 @@ KERNEL(volatile_flag) {  // block 64
   }
 }
 
+KERNEL(volatile_bound) {  // block 64
+  __shared__ volatile int bound;
+  if (T == 0) bound = in[40];
+  if (!BUG) __syncthreads();
+  if (T >= 32 && T < bound) out[T] = 1;  //~ race: `volatile` orders nothing
+}
+
 KERNEL(store_after_release) {  // grid 2 block 1
   if (B == 0) {
     if (!BUG) out[1] = in[5];

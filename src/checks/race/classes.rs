@@ -12,7 +12,7 @@ pub struct Class {
     pub scope: Option<Scope>,
     pub is_atomic: bool,
     pub is_volatile: bool,
-    /// A volatile load whose value is never tested, so that it cannot be polling a flag.
+    /// A volatile load that cannot be polling a flag: its value is never tested, or it is of shared memory and in no loop.
     pub is_volatile_data: bool,
     /// A load whose value is the first guess of a compare-and-swap.
     pub seeds_swap: bool,
@@ -24,6 +24,10 @@ pub struct Class {
 pub fn classify(sites: &Sites) -> Vec<Class> {
     let tested = tested_registers(sites);
     let guesses = guessed_registers(sites);
+    // Compilers put a copy of a loop's first round before it.
+    let is_volatile_load = |site: &Site| site.role == Role::Load && site.has("volatile");
+    let looping = (0..).zip(&sites.all).filter(|&(pc, site)| is_volatile_load(site) && sites.reaches(pc, pc));
+    let polled: Vec<_> = looping.map(|(_, site)| site.syntax.operands.get(1)).collect();
     let class = |site: &Site| {
         let (scope, is_atomic) = match site.info.asynchrony {
             Some(Asynchrony::Barrier(BarrierUse::Initialise)) => (None, false),
@@ -33,10 +37,11 @@ pub fn classify(sites: &Sites) -> Vec<Class> {
             None => (site.scope, site.role == Role::Atomic),
         };
         let is_volatile = site.has("volatile");
-        let is_data = site.role == Role::Load && site.info.writes.iter().all(|id| !tested[id.0 as usize]);
+        let is_read_once = site.has("shared") && !polled.contains(&site.syntax.operands.get(1));
+        let is_data = is_read_once || site.info.writes.iter().all(|id| !tested[id.0 as usize]);
         let bypasses_cache = scope.is_some() || site.role != Role::Load || site.has("cg") || site.has("cv");
         let seeds_swap = site.role == Role::Load && site.info.writes.iter().any(|id| guesses[id.0 as usize]);
-        let (is_volatile_data, is_product) = (is_volatile && is_data, site.opcode() == "wgmma");
+        let (is_volatile_data, is_product) = (is_volatile_load(site) && is_data, site.opcode() == "wgmma");
         Class { scope, is_atomic, is_volatile, is_volatile_data, seeds_swap, is_product, bypasses_cache }
     };
     sites.all.iter().map(class).collect()

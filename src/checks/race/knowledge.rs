@@ -55,7 +55,7 @@ pub struct Knowledge(Option<Rc<[Fact]>>);
 
 impl Knowledge {
     /// Beyond this many facts, the older half gives way to one about everybody, which can only hide races.
-    const MOST_FACTS: usize = 2048;
+    const MOST_FACTS: usize = 512;
 
     fn facts(&self) -> &[Fact] {
         self.0.as_deref().unwrap_or_default()

@@ -156,15 +156,15 @@ impl<'r> Races<'r> {
             let [first, last] = [touch.start, touch.end - 1].map(|offset| offset >> self.zone_shift);
             let zones = Zones::MAX << first & Zones::MAX >> (Zones::BITS as usize - 1 - last);
             let is_lasting = self.is_clustered || Numbering::is_agent(record);
+            let other = if kind == AccessKind::Read { AccessKind::Atomic } else { AccessKind::Read };
+            let has_rivals = zones & (block.used[AccessKind::Write as usize] | block.used[other as usize]) != 0;
             block.used[kind as usize] |= zones;
             if is_lasting {
                 block.lasting[kind as usize] |= zones;
                 self.note_guest(at, touch, rank, record);
             }
             let block = &mut self.blocks[at.seat.block_of_rank(rank)];
-            let other = if kind == AccessKind::Read { AccessKind::Atomic } else { AccessKind::Read };
-            let rivals = block.used[AccessKind::Write as usize] | block.used[other as usize];
-            if zones & rivals == 0 && !is_lasting && block.deferred.len() < Self::MOST_DEFERRED {
+            if kind != AccessKind::Write && !has_rivals && !is_lasting && block.deferred.len() < Self::MOST_DEFERRED {
                 block.deferred_zones |= zones;
                 return block.deferred.push(Deferred {
                     record,

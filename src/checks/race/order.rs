@@ -156,7 +156,7 @@ impl Order {
     }
 
     #[inline]
-    pub fn view(&self, seat: Seat, id: WarpId) -> View<'_> {
+    pub fn view(&self, seat: &Seat, id: WarpId) -> View<'_> {
         View { block: id.block as u32, warp: id.warp, own: &self.warps[seat.warp], shared: &self.blocks[seat.block] }
     }
 
@@ -168,7 +168,7 @@ impl Order {
     }
 
     /// All that these lanes of the warp in a seat know, and have done before `time`.
-    fn snapshot(&self, seat: Seat, id: WarpId, lanes: Mask, time: u64) -> Knowledge {
+    fn snapshot(&self, seat: &Seat, id: WarpId, lanes: Mask, time: u64) -> Knowledge {
         let (warp, block) = (&self.warps[seat.warp], &self.blocks[seat.block]);
         let mut known = block.known.clone();
         warp.learnt.of(lanes).for_each(|learnt| known.join(learnt));
@@ -233,7 +233,7 @@ impl Order {
             (self.blocks[seat.block].synced, self.blocks[seat.block].known) = (time, known);
         } else {
             for &(own, warp) in &waiters {
-                brought.join(&self.snapshot(Seat { warp: own, ..seat }, WarpId { warp, ..id }, Mask::MAX, time));
+                brought.join(&self.snapshot(&Seat { warp: own, ..*seat }, WarpId { warp, ..id }, Mask::MAX, time));
             }
             waiters.iter().for_each(|&(own, _)| self.warps[own].learnt.set(Mask::MAX, brought.clone()));
         }
@@ -254,7 +254,7 @@ impl Order {
     }
 
     /// What a relaxed write publishes at a scope.
-    fn fenced(&self, seat: Seat, scope: Scope) -> Knowledge {
+    fn fenced(&self, seat: &Seat, scope: Scope) -> Knowledge {
         let mut fenced = self.blocks[seat.block].fenced[scope as usize].clone();
         fenced.join(&self.warps[seat.warp].fenced[scope as usize]);
         fenced

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::shadow::{Overflow, Record, Shadow, word_bytes};
+use super::shadow::{Overflow, Record, Shadow, Stamp, word_bytes};
 use crate::checks::touch::Touch;
 use crate::machine::first_lane;
 use crate::machine::memory::Storage;
@@ -19,7 +19,7 @@ const LINE: usize = 128;
 #[repr(C, packed)]
 struct Run {
     /// That of lane 0.
-    record: Record,
+    stamp: Stamp,
     /// From the line's start: where lane 0's element would be, the first byte, and the one after the last.
     origin: i16,
     start: u8,
@@ -30,7 +30,7 @@ struct Run {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
 struct Line {
-    runs: [Run; 2],
+    runs: [Run; 4],
     is_spread: u8,
 }
 
@@ -86,7 +86,7 @@ impl Rows {
         let (size, heads) = (usize::from(run.size), self.words.heads());
         for byte in (usize::from(run.start)..run.end.into()).step_by(size.clamp(1, 4)) {
             let (word, lane) = ((line + byte) / 4, (byte as isize - isize::from(run.origin)) as usize / size);
-            let mut record = run.record.in_lane(lane).with_bytes(word_bytes(byte, size.min(4)));
+            let mut record = Record::from(run.stamp).in_lane(lane).with_bytes(word_bytes(byte, size.min(4)));
             if record.writes() {
                 record.value = bytemuck::pod_read_unaligned(&self.values.bytes()[4 * word..][..4]);
             }
@@ -100,7 +100,7 @@ impl Run {
     fn new(touch: &Touch, record: Record, size: u8, line: usize) -> Self {
         let origin = touch.start as isize - (first_lane(touch.lanes) * touch.size + line * LINE) as isize;
         let [start, end] = [touch.start, touch.end].map(|byte| byte.saturating_sub(line * LINE).min(LINE) as u8);
-        Self { record, origin: origin as i16, start, end, size }
+        Self { stamp: record.stamp(), origin: origin as i16, start, end, size }
     }
 }
 
@@ -108,18 +108,20 @@ impl Line {
     /// The index of a run that is unused, or that the new one makes needless, if the new one overlaps no other.
     #[inline(always)]
     fn place_for(&self, new: Run) -> Option<usize> {
-        let overlaps = |old: Run| old.start < new.end && new.start < old.end;
-        let is_needless = |old: Run| {
-            (old.record.thread, old.origin, old.size) == (new.record.thread, new.origin, new.size)
+        let is_needless = |old: &Run| {
+            let [earlier, later] = [old.stamp, new.stamp].map(Record::from);
+            (earlier.thread, old.origin, old.size) == (later.thread, new.origin, new.size)
                 && new.start <= old.start
                 && old.end <= new.end
-                && (new.record.writes() || !old.record.writes())
+                && (later.writes() || !earlier.writes())
         };
-        match self.runs.map(overlaps) {
+        let mut overlapping =
+            self.runs.iter().enumerate().filter(|(_, old)| old.start < new.end && new.start < old.end);
+        match (overlapping.next(), overlapping.next()) {
             _ if self.is_spread != 0 => None,
-            [false, false] => self.runs.iter().position(|run| run.end == 0),
-            [true, true] => None,
-            [_, second] => is_needless(self.runs[usize::from(second)]).then_some(second.into()),
+            (None, _) => self.runs.iter().position(|run| run.end == 0),
+            (Some((index, old)), None) => is_needless(old).then_some(index),
+            _ => None,
         }
     }
 }

@@ -19,7 +19,22 @@ pub struct Record {
     next: u32,
 }
 
+/// Who made an access, where and when: a record without its value and its link.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub struct Stamp(u64, u32);
+
+impl From<Stamp> for Record {
+    fn from(Stamp(packed, thread): Stamp) -> Self {
+        Self { packed, thread, value: 0, next: 0 }
+    }
+}
+
 impl Record {
+    pub fn stamp(self) -> Stamp {
+        Stamp(self.packed, self.thread)
+    }
+
     /// With no bytes yet.
     pub fn new(time: u64, spot: Spot, writes: bool, thread: u32) -> Self {
         Self { packed: time << 27 | u64::from(spot.0) << 6 | u64::from(writes) << 4, thread, value: 0, next: 0 }
@@ -126,12 +141,15 @@ impl Overflow {
     /// The head of a list that has `newest` and then those of `older` that are still in use.
     #[inline]
     pub fn link(&mut self, newest: Record, older: &[Record]) -> Record {
-        let in_use = older.iter().rev().filter(|record| record.bytes() != 0);
-        in_use.chain([&newest]).fold(Record::zeroed(), |head, &record| self.push(record, head))
+        let mut head = Record::zeroed();
+        for &record in older.iter().rev().filter(|record| record.bytes() != 0) {
+            head = self.push(record, head);
+        }
+        self.push(newest, head)
     }
 
     /// The head of a list that has `newest` and then all of the list at `head`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, newest: Record, head: Record) -> Record {
         let next = match self.free {
             _ if head.bytes() == 0 => 0,
