@@ -105,8 +105,7 @@ fn why_none(entries: &[Entry], wanted: Option<&str>) -> String {
     match (wanted, machine_code.last()) {
         (Some(wanted), _) if !ptx.is_empty() => format!("it has no PTX for {wanted}, only for {}", ptx.join(", ")),
         (_, Some(newest)) => format!(
-            "it has no PTX, only machine code for {}; build it with {}. \
-             A program linked from `-rdc` objects keeps its PTX in the objects",
+            "it has no PTX, only machine code for {}; build it with {}",
             machine_code.join(", "),
             fatbin::flag_for_ptx(newest)
         ),

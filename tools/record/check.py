@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 BUILDS = {
     "runtime": ["runtime.cu", "-arch=sm_90", "-lineinfo"],
     "machine-code": ["runtime.cu", "-gencode=arch=compute_90,code=sm_90"],
+    "separate": ["runtime.cu", "-arch=sm_90", "-rdc=true"],
     "driver": ["driver.cu", "-lcuda"],
     "overhead": ["overhead.cu", "-arch=sm_90"],
 }

@@ -24,7 +24,7 @@ pub enum Source {
 
 enum Image {
     /// In a loaded library or program, where it stays. Those can hold gigabytes that are never launched.
-    At(u64),
+    At(Vec<u64>),
     Copied(Vec<u8>),
 }
 
@@ -56,16 +56,30 @@ fn copy(address: u64) -> Vec<u8> {
     read_many(address, size)
 }
 
+fn copy_all(parts: &[u64]) -> Vec<u8> {
+    parts.iter().map(|&part| copy(part)).collect::<Vec<_>>().concat()
+}
+
+/// The image, or the fatbins that nvcc's wrapper points to. After `-rdc`, those of the objects hold the PTX.
+fn unwrapped(address: u64) -> Vec<u64> {
+    const WITH_OBJECTS: u32 = 2;
+    if read::<u32>(address) != WRAPPER_MAGIC {
+        return vec![address];
+    }
+    let [linked, list]: [u64; 2] = read(address + 8);
+    let has_objects = read::<u32>(address + 4) == WITH_OBJECTS && list != 0;
+    let objects = (list..).step_by(8).take_while(|&at| has_objects && read::<u64>(at) != 0).map(read::<u64>);
+    [linked].into_iter().chain(objects.filter(|&object| read::<u32>(object) == FATBIN_MAGIC)).collect()
+}
+
 impl Images {
-    pub fn load(&mut self, module: Handle, source: Source, mut address: u64) {
+    pub fn load(&mut self, module: Handle, source: Source, address: u64) {
         let image = match source {
             Source::File => Image::Copied(file_at(address)),
             Source::Memory => {
-                if read::<u32>(address) == WRAPPER_MAGIC {
-                    address = read(address + 8);
-                }
-                let is_lasting = read::<u32>(address) == FATBIN_MAGIC && unsafe { dladdr(address, &mut [0; 4]) } != 0;
-                if is_lasting { Image::At(address) } else { Image::Copied(copy(address)) }
+                let parts = unwrapped(address);
+                let is_lasting = |&at: &u64| read::<u32>(at) == FATBIN_MAGIC && unsafe { dladdr(at, &mut [0; 4]) } != 0;
+                if parts.iter().all(is_lasting) { Image::At(parts) } else { Image::Copied(copy_all(&parts)) }
             }
         };
         self.loads += 1;
@@ -95,7 +109,7 @@ impl Images {
 
     pub fn bytes(&self, id: Option<u64>) -> Answer<Vec<u8>> {
         match id.and_then(|id| self.images.get(&id)).ok_or("its loading was not seen")? {
-            Image::At(address) => Ok(copy(*address)),
+            Image::At(parts) => Ok(copy_all(parts)),
             Image::Copied(bytes) => Ok(bytes.clone()),
         }
     }
