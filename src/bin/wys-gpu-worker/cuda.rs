@@ -169,7 +169,7 @@ impl Cuda {
 impl Driver for Cuda {
     fn reserve(&mut self, range: Range<u64>) -> Reply<bool> {
         let (mut address, size) = (0, (range.end - range.start) as usize);
-        // The driver first hands out addresses that it holds spare, whatever was asked for. Keeping them uses them up.
+        // In a process that has loaded modules, the first answers can ignore the hint. Keeping them rules them out.
         for _ in 0..SPARE_RESERVATIONS {
             call!("reserving addresses", sys::cuMemAddressReserve(&mut address, size, 0, range.start, 0))?;
             if address == range.start {
