@@ -66,6 +66,17 @@ pub fn check(trace: &Arc<Trace>, options: &CheckOptions, interrupt: &AtomicBool)
             memory.prepare(recorded)?;
         }
         defined.prepare(trace, recorded)?;
+        if let Some(reason) = &recorded.no_ptx {
+            // Among launches that can be checked, those of a library are only passed over.
+            if recorded.after.is_none() || trace.launches[first..=last].iter().all(|launch| launch.no_ptx.is_some()) {
+                findings.gap(recorded.number, reason);
+            } else if trace.launches[first..recorded.number].iter().all(|launch| launch.no_ptx.is_none()) {
+                findings.caveat(recorded.number, "there is no PTX to check; it and any others like it are passed over");
+            }
+            memory.apply(recorded, recorded.after.as_deref().unwrap_or_default())?;
+            defined.assume_all();
+            continue;
+        }
         let launch = loader.launch(&mut memory, recorded.number)?;
         let written = rehearse(&launch, &mut memory, interrupt)?;
         // The next launch starts from the recorded state, so that its positions mean the same in the debugger.

@@ -28,6 +28,10 @@ pub fn run(
             memory.apply(earlier, earlier.after.as_deref().unwrap_or_default())?;
             memory.prepare(trace.launch(number)?)?;
         }
+        if trace.launch(number)?.no_ptx.is_some() {
+            console::warn(format_args!("note: launch {number} has no PTX to profile"));
+            continue;
+        }
         let launch = loader.launch(&mut memory, number)?;
         let profile = profile(&launch, &mut memory, interrupt);
         if as_json {

@@ -225,6 +225,8 @@ fn a_launch_without_ptx_keeps_its_effects_and_says_why_it_cannot_run() {
         Some("its binary has no PTX; build it with `-gencode arch=compute_90,code=compute_90`")
     );
     assert_eq!(patched(&trace, trace.launches[1].after.as_ref().unwrap()), [("buf2".into(), 0, 64)]);
+    let report = crate::checks::check(&trace, &Default::default(), &AtomicBool::new(false)).unwrap();
+    assert_eq!((report.launches, report.findings.len(), report.gaps.len(), report.caveats[0].launch), (2, 0, 0, 1));
 }
 
 #[test]
