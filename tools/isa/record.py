@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow
 from forms import families
+from integers import integer_families
 from operands import operands, width
 
 SOURCE = re.compile(r"%([abc])_(\w+)")
@@ -37,6 +38,8 @@ def kernel(name: str, forms: list[str], columns: list[tuple[str, str]], threads:
         "ld.param.u64 %in, [in]; cvta.to.global.u64 %in, %in; mad.wide.u32 %in, %t, 8, %in;",
         "ld.param.u64 %out, [out]; cvta.to.global.u64 %out, %out; mad.wide.u32 %out, %t, 8, %out;",
     ]
+    if any("%cell" in form for form in forms):
+        lines.append(f".shared .b64 cells[{threads}]; .local .b64 own; .reg .b32 %cell; mov.u32 %cell, cells; mad.lo.u32 %cell, %t, 8, %cell;")
     for source in sources(forms):
         register, bits, offset = "%{}_{}".format(*source), max(width(source[1]), 16), 8 * threads * columns.index(source)
         lines.append(f".reg .b{bits} {register}; ld.global.b{bits} {register}, [%in+{offset}];")
@@ -44,7 +47,7 @@ def kernel(name: str, forms: list[str], columns: list[tuple[str, str]], threads:
         to = re.search(r"%d(\d+)", form)
         flags = "" if to else " selp.b16 %d16, 1, 0, %p;" + (" @%q or.b16 %d16, %d16, 2;" if "%q" in form else "")
         bits = to[1] if to else 16
-        lines.append(f"{form};{flags} st.global.b{bits} [%out+{8 * threads * row}], %d{bits};")
+        lines.append(f"{form};{flags} st.global.b{bits} [%row], %d{bits};".replace("%row", f"%out+{8 * threads * row}"))
     return f"\n.visible .entry {name}(.param .u64 in, .param .u64 out)\n{{\n" + "".join(f"\t{line}\n" for line in lines) + "\tret;\n}\n"
 
 
@@ -62,8 +65,8 @@ def accepted(forms: list[str]) -> list[str]:
         done = subprocess.run(["ptxas", "-arch=sm_90", "-O0", "forms.ptx"], cwd=scratch, capture_output=True, text=True)
     if not done.returncode:
         return forms
-    lines = text.splitlines()
-    refused = {lines[int(number) - 1].split(";")[0].strip() for number in re.findall(r"line (\d+); (?:error|fatal)", done.stderr)}
+    by_line = dict(enumerate(forms, text.count("\n") - len(forms) - 1))
+    refused = {by_line.get(int(number)) for number in re.findall(r"line (\d+); (?:error|fatal)", done.stderr)}
     if refused.isdisjoint(forms):  # ptxas names no line when it fails in a late stage
         return [] if len(forms) == 1 else accepted(forms[: len(forms) // 2]) + accepted(forms[len(forms) // 2 :])
     return accepted([form for form in forms if form not in refused])
@@ -109,8 +112,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--threads", type=int, default=256, help="operand sets for each form; above 256, a kernel may run out of registers")
     parser.add_argument("--samples", type=int, default=600, help="scales the families that are too large to list")
+    parser.add_argument("--only", nargs="+", metavar="FAMILY")
     args = parser.parse_args()
-    candidates = families(args.samples)
+    every = families(args.samples) | integer_families(args.samples)
+    candidates = {family: every[family] for family in args.only or every}
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         list(pool.map(partial(record, root=args.folder, threads=args.threads), candidates, candidates.values()))
 
