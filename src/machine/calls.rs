@@ -34,11 +34,24 @@ impl Holder {
     }
 }
 
+impl Function {
+    /// The size of the frame in a call that passes this many words. A variadic function keeps the surplus at its end.
+    fn frame_size_for(&self, words: usize) -> u32 {
+        self.frame_size + 4 * (words as u32 - self.params.iter().map(|param| param.words()).sum::<u32>())
+    }
+}
+
 impl Call {
     /// Whether the call passes and expects what `callee` takes and gives.
     pub fn fits(&self, callee: &Function) -> bool {
         let agree = |a: &[Holder], b: &[Holder]| a.iter().map(|x| x.words()).eq(b.iter().map(|x| x.words()));
-        agree(&self.arguments, &callee.params) && (self.results.is_empty() || agree(&self.results, &callee.returns))
+        let (arguments, params) = match callee.params.split_last() {
+            Some((Holder::Frame { size: 0, .. }, fixed)) => {
+                (self.arguments.get(..fixed.len()).unwrap_or_default(), fixed)
+            }
+            _ => (&*self.arguments, &*callee.params),
+        };
+        agree(arguments, params) && (self.results.is_empty() || agree(&self.results, &callee.returns))
     }
 }
 
@@ -63,6 +76,7 @@ impl<O: Observer> Turn<'_, '_, O> {
             }
         }
         let Frame { base, top, .. } = self.paths.frames[path.frame as usize];
+        let arguments = self.collect(&call.arguments, base);
         for &(id, lanes) in &callees {
             let callee = self.program.function(id);
             let name = || crate::ptx::demangle(&self.program.declaration(callee).name);
@@ -70,12 +84,13 @@ impl<O: Observer> Turn<'_, '_, O> {
                 return Err(Cause::Illegal(format!("the call does not match the parameters of `{}`", name()))
                     .in_lane(first_lane(lanes)));
             }
-            if path.depth == MAX_DEPTH || top.next_multiple_of(callee.frame_align) + callee.frame_size > MAX_LOCAL {
+            if path.depth == MAX_DEPTH
+                || top.next_multiple_of(callee.frame_align) + callee.frame_size_for(arguments.len()) > MAX_LOCAL
+            {
                 let message = format!("stack overflow in calling `{}`, {} calls deep", name(), path.depth + 1);
                 return Err(Cause::Illegal(message).in_lane(first_lane(lanes)));
             }
         }
-        let arguments = self.collect(&call.arguments, base);
         for (id, lanes) in callees {
             self.enter(Path { lanes, ..*path }, id, &arguments);
         }
@@ -85,7 +100,7 @@ impl<O: Observer> Turn<'_, '_, O> {
     fn enter(&mut self, path: Path, id: FunctionId, arguments: &[Row]) {
         let (callee, lanes) = (self.program.function(id), path.lanes);
         let base = self.paths.frames[path.frame as usize].top.next_multiple_of(callee.frame_align);
-        let top = base + callee.frame_size;
+        let top = base + callee.frame_size_for(arguments.len());
         let mut saved = Vec::new();
         callee.saved.iter().for_each(|&slot| self.cx.registers.export(slot, &mut saved));
         callee.zeroed.iter().for_each(|&slot| self.cx.registers.fill(slot, 0, lanes));
@@ -93,7 +108,8 @@ impl<O: Observer> Turn<'_, '_, O> {
             self.cx.registers.write(frame_base, &[base; _], lanes);
         }
         self.cx.memory.local.reserve(top);
-        self.deliver(&callee.params, base, arguments, lanes);
+        let surplus = self.deliver(&callee.params, base, arguments, lanes);
+        self.cx.memory.local.set_words(base + callee.frame_size, surplus, lanes);
         let frame = Frame { function: id, lanes, caller: path.frame, call: path.pc, base, top, saved };
         let index = self.paths.free_frames.pop().unwrap_or(self.paths.frames.len() as u32);
         match self.paths.frames.get_mut(index as usize) {
@@ -152,7 +168,8 @@ impl<O: Observer> Turn<'_, '_, O> {
         words
     }
 
-    fn deliver(&mut self, holders: &[Holder], base: u32, mut words: &[Row], lanes: Mask) {
+    /// Returns the words that are left.
+    fn deliver<'w>(&mut self, holders: &[Holder], base: u32, mut words: &'w [Row], lanes: Mask) -> &'w [Row] {
         for holder in holders {
             let own;
             (own, words) = words.split_at(holder.words() as usize);
@@ -161,5 +178,6 @@ impl<O: Observer> Turn<'_, '_, O> {
                 Holder::Frame { offset, .. } => self.cx.memory.local.set_words(base + offset, own, lanes),
             }
         }
+        words
     }
 }

@@ -72,7 +72,7 @@ impl Preset {
         let constant = |value| Some((Self::Constant(value), Type::U32));
         let special =
             match (name.strip_prefix('%')?, suffix.map(|axis| ["x", "y", "z"].iter().position(|&a| a == axis))) {
-                ("tid" | "ctaid" | "ntid" | "nctaid", Some(None)) if suffix == Some("w") => return constant(0),
+                (_, Some(None)) if suffix == Some("w") => return Self::special(name, Some("x")).and(constant(0)),
                 ("tid", Some(Some(axis))) => Tid(axis),
                 ("ntid", Some(Some(axis))) => Ntid(axis),
                 ("ctaid", Some(Some(axis))) => Ctaid(axis),

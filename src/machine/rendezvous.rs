@@ -109,8 +109,13 @@ impl<'a, O: Observer> Turn<'a, '_, O> {
 
     /// `first` and the paths that it waits for, if they have all come.
     fn complete_group(&self, first: &Path) -> Option<Group> {
+        let mask = |collective: &Collective, lane: usize| self.members(collective, 1 << lane);
         let meets = |other: &Path| match (self.flow(first), self.flow(other)) {
-            (Flow::Collective(a), Flow::Collective(b)) => a.kind == b.kind,
+            // Lanes that are busy with another mask have yet to come.
+            (Flow::Collective(a), Flow::Collective(b)) => {
+                a.kind == b.kind
+                    && lanes_of(first.lanes).any(|own| lanes_of(other.lanes).any(|lane| mask(a, own) == mask(b, lane)))
+            }
             (Flow::Barrier(a), Flow::Barrier(b)) => self.barrier_id(a, first) == self.barrier_id(b, other),
             _ => false,
         };

@@ -7,10 +7,10 @@ use nom::multi::{many0, separated_list0, separated_list1};
 use nom::sequence::{delimited, preceded, terminated};
 
 use super::constant::{expression, integer_expression, natural};
-use super::declaration::variables;
+use super::declaration::{family_size, parameters, variables};
 use super::token::{
-    Parsed, dotted, enclosed, expected, flag, identifier, offset_in, refused, rest_of_statement, skip_blanks, symbol,
-    word,
+    Parsed, dotted, enclosed, expected, flag, identifier, offset_in, pragma, refused, rest_of_statement, skip_blanks,
+    symbol, word,
 };
 use super::{Instruction, Loc, Operand, Place, Statement};
 
@@ -30,7 +30,11 @@ fn statement<'a>(text: &'a str, input: &'a str, list: &mut Vec<Statement<'a>>) -
         b';' => return Ok((&input[1..], ())),
         b'.' => match dotted(input)? {
             (rest, "loc") => cut(loc).map(Statement::Loc).parse(rest)?,
-            (rest, "pragma") => return rest_of_statement.map(drop).parse(rest),
+            (rest, "pragma") => return pragma(rest),
+            (rest, "target") => return separated_list1(symbol(","), identifier).map(drop).parse(rest),
+            (rest, "extern") if matches!(dotted(rest), Ok((_, "func"))) => {
+                return rest_of_statement.map(drop).parse(rest);
+            }
             _ => {
                 let (rest, declared) = variables(text, input)?;
                 list.extend(declared.into_iter().map(Statement::Declare));
@@ -38,7 +42,7 @@ fn statement<'a>(text: &'a str, input: &'a str, list: &mut Vec<Statement<'a>>) -
             }
         },
         _ => match terminated(identifier, symbol(":")).parse(input) {
-            Ok((rest, name)) => labelled(rest, name)?,
+            Ok((rest, name)) => labelled(text, rest, name)?,
             Err(_) => instruction(text, input).map(|(rest, found)| (rest, Statement::Instruction(found)))?,
         },
     };
@@ -47,13 +51,19 @@ fn statement<'a>(text: &'a str, input: &'a str, list: &mut Vec<Statement<'a>>) -
 }
 
 /// What follows `name:`.
-fn labelled<'a>(input: &'a str, name: &'a str) -> Parsed<'a, Statement<'a>> {
+fn labelled<'a>(text: &'a str, input: &'a str, name: &'a str) -> Parsed<'a, Statement<'a>> {
     match dotted(input) {
-        Ok((rest, "branchtargets" | "calltargets")) => cut(separated_list1(symbol(","), identifier))
-            .map(|targets| Statement::Targets { name, targets })
+        Ok((rest, "branchtargets" | "calltargets")) => cut(separated_list1(symbol(","), (identifier, family_size)))
+            .map(|targets| Statement::Targets { name, targets, params: vec![] })
             .parse(rest),
-        // A prototype is a list of call targets that names none. The callee's own signature is checked at the call.
-        Ok((rest, "callprototype")) => Ok((rest_of_statement(rest)?.0, Statement::Targets { name, targets: vec![] })),
+        Ok((rest, "callprototype")) => {
+            let list = |input| parameters(text, input);
+            let (rest, (_, _, params, _)) = cut((list, symbol("_"), list, rest_of_statement)).parse(rest)?;
+            Ok((
+                rest,
+                Statement::Targets { name, targets: vec![], params: params.iter().map(|param| param.ty).collect() },
+            ))
+        }
         _ => Ok((input, Statement::Label(name))),
     }
 }
@@ -105,10 +115,14 @@ fn displacement(input: &str) -> Parsed<'_, i64> {
     preceded(peek(alt((symbol("+"), symbol("-")))), cut(integer_expression)).parse(input)
 }
 
-fn address(input: &str) -> Parsed<'_, Operand<'_>> {
+/// `name`, `name+4` or `4`.
+fn base_and_offset(input: &str) -> Parsed<'_, (Option<&str>, i64)> {
     let relative = (identifier.map(Some), opt(displacement).map(|offset| offset.unwrap_or(0)));
-    let absolute = integer_expression.map(|offset| (None, offset));
-    let inside = (alt((relative, absolute)), many0(preceded(symbol(","), vector_or_scalar)));
+    alt((integer_expression.map(|offset| (None, offset)), relative)).parse(input)
+}
+
+fn address(input: &str) -> Parsed<'_, Operand<'_>> {
+    let inside = (base_and_offset, many0(preceded(symbol(","), vector_or_scalar)));
     delimited(symbol("["), inside, symbol("]"))
         .map(|((base, offset), rest)| Operand::Address { base, offset, rest })
         .parse(input)
@@ -129,8 +143,8 @@ fn named(input: &str) -> Parsed<'_, Operand<'_>> {
         ("_", _) => Ok((rest, Operand::Sink)),
         ("WARP_SZ", _) => expected(input, "a name"),
         (_, Some(b'.')) => word.map(|suffix| Operand::Name { name, suffix: Some(suffix) }).parse(&rest[1..]),
-        (_, Some(b'[')) => cut(terminated(integer_expression, symbol("]")))
-            .map(|index| Operand::Element { name, index })
+        (_, Some(b'[')) => cut(terminated(base_and_offset, symbol("]")))
+            .map(|(register, index)| Operand::Element { name, register, index })
             .parse(&rest[1..]),
         _ => opt(displacement)
             .map(|offset| {

@@ -56,7 +56,8 @@ fn literal(input: &str) -> Parsed<'_, Constant> {
     let input = skip_blanks(input);
     let (rest, token) = word(input)?;
     let based = |digits: &str, radix| {
-        let value = u64::from_str_radix(digits.trim_end_matches(['U', 'u']), radix).ok()?;
+        // ptxas keeps the low 64 bits of a longer number.
+        let value = u128::from_str_radix(digits.trim_end_matches(['U', 'u']), radix).ok()? as u64;
         Some(i64::try_from(value).ok().filter(|_| !digits.ends_with(['U', 'u'])).map_or(Unsigned(value), Signed))
     };
     let is_decimal_float = || rest.starts_with('.') || token.contains(['e', 'E']);
@@ -74,7 +75,7 @@ fn literal(input: &str) -> Parsed<'_, Constant> {
         [b'1'..=b'9', ..] => based(token, 10),
         _ => return expected(input, "a number"),
     };
-    value.map_or_else(|| refused(input, "a valid number of at most 64 bits"), |value| Ok((rest, value)))
+    value.map_or_else(|| refused(input, "a valid number"), |value| Ok((rest, value)))
 }
 
 fn conditional(input: &str, depth: u32) -> Parsed<'_, Constant> {

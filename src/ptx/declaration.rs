@@ -1,17 +1,19 @@
 //! Declarations of variables, registers and parameters.
 
 use nom::Parser;
-use nom::combinator::{cut, opt};
+use nom::branch::alt;
+use nom::bytes::complete::is_not;
+use nom::combinator::{cut, opt, recognize};
 use nom::multi::{many0, separated_list1};
 use nom::sequence::{delimited, preceded, terminated};
 
 use super::constant::{integer_expression, natural};
 use super::initializer::outer_length;
-use super::token::{Parsed, dotted, expected, identifier, offset_in, refused, rest_of_statement, symbol};
+use super::token::{Parsed, dotted, enclosed, expected, identifier, offset_in, refused, rest_of_braces, symbol};
 use super::{Space, Type, Variable};
 
 /// One parameter, such as `.param .align 8 .b8 name[16]`.
-pub fn parameter<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Variable> {
+fn parameter<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Variable> {
     let (rest, shape) = attributes(input)?;
     cut(|input| declarator(text, input, &shape)).parse(rest)
 }
@@ -19,7 +21,37 @@ pub fn parameter<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Variable> {
 /// A whole statement, such as `.reg .b32 %a, %r<4>;`.
 pub fn variables<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Vec<Variable>> {
     let (rest, shape) = attributes(input)?;
-    cut(terminated(separated_list1(symbol(","), |input| declarator(text, input, &shape)), symbol(";"))).parse(rest)
+    let declarators = separated_list1(symbol(","), |input| declarator(text, input, &shape));
+    let (after, declared) = cut(terminated(declarators, symbol(";"))).parse(rest)?;
+    if shape.space == Space::Reg {
+        return Ok((after, declared));
+    }
+    // Only registers are kept as families.
+    let mut members = Vec::new();
+    for variable in declared {
+        let member = |number| Variable { name: format!("{}{number}", variable.name), count: None, ..variable.clone() };
+        match variable.count {
+            Some(count @ ..=4096) => members.extend((0..count).map(member)),
+            Some(_) => return refused(rest, "a family of at most 4096 variables"),
+            None => members.push(variable),
+        }
+    }
+    Ok((after, members))
+}
+
+/// The `<4>` of `name<4>`.
+pub fn family_size(input: &str) -> Parsed<'_, Option<u32>> {
+    opt(delimited(symbol("<"), cut(natural), cut(symbol(">")))).parse(input)
+}
+
+/// A list in parentheses, or none.
+pub fn parameters<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Vec<Variable>> {
+    opt(enclosed("(", |input| parameter(text, input), ")")).map(Option::unwrap_or_default).parse(input)
+}
+
+/// Skips an initial value.
+fn initializer(input: &str) -> Parsed<'_, &str> {
+    alt((recognize((symbol("{"), rest_of_braces)), is_not(",;"))).parse(input)
 }
 
 /// Skips the `(...)` of an `.attribute`, which may hold one more pair of parentheses.
@@ -66,20 +98,12 @@ fn attributes(input: &str) -> Parsed<'_, Variable> {
 }
 
 fn declarator<'a>(text: &'a str, input: &'a str, shape: &Variable) -> Parsed<'a, Variable> {
-    let count = opt(delimited(symbol("<"), cut(natural), cut(symbol(">"))));
     let extent = opt(integer_expression).map(|extent| extent.unwrap_or(0) as u64);
     let dimensions = many0(delimited(symbol("["), extent, cut(symbol("]"))));
-    let initializer = opt(preceded(symbol("="), rest_of_statement));
-    let (mut rest, (name, count, mut dimensions, mut initializer)) =
-        (identifier, count, dimensions, initializer).parse(input)?;
-    if let Some(value) = &mut initializer {
-        // The skip ran to the `;`, but a scalar's value may end earlier, at a comma.
-        if let Some((own, _)) = value.split_once(',').filter(|_| dimensions.is_empty() && shape.vector == 1) {
-            (*value, rest) = (own, &text[offset_in(text, own) + own.len()..]);
-        }
-        if let Some(outer @ 0) = dimensions.first_mut() {
-            *outer = outer_length(value)?.1;
-        }
+    let (rest, (name, count, mut dimensions, initializer)) =
+        (identifier, family_size, dimensions, opt(preceded(symbol("="), cut(initializer)))).parse(input)?;
+    if let (Some(value), Some(outer @ 0)) = (initializer, dimensions.first_mut()) {
+        *outer = outer_length(value)?.1;
     }
     let initializer = initializer.map(|value| offset_in(text, value)..offset_in(text, value) + value.len());
     let offset = offset_in(text, name);

@@ -37,7 +37,7 @@ const MAX_NESTING: usize = 16;
 
 fn address(input: &str) -> Parsed<'_, AddressOf<'_>> {
     let name = alt((
-        delimited(symbol("generic("), identifier, symbol(")")).map(|name| (name, true)),
+        delimited((symbol("generic"), symbol("(")), identifier, symbol(")")).map(|name| (name, true)),
         identifier.map(|name| (name, false)),
     ));
     let offset = opt(preceded(peek(alt((symbol("+"), symbol("-")))), integer_expression));

@@ -1,17 +1,18 @@
 //! The top level of a module, with bodies skipped over.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use nom::Parser;
 use nom::combinator::{cut, opt};
 use nom::multi::{many0, separated_list0, separated_list1};
 use nom::sequence::{preceded, separated_pair, terminated};
 
 use super::constant::natural;
-use super::declaration::{attribute_list, parameter, variables};
+use super::declaration::{attribute_list, parameters, variables};
 use super::token::{
-    Parsed, dotted, enclosed, flag, identifier, offset_in, refused, rest_of_braces, rest_of_statement, skip_blanks,
-    string, symbol,
+    Parsed, dotted, flag, identifier, offset_in, pragma, refused, rest_of_braces, skip_blanks, string, symbol,
 };
 use super::{Function, Span, Variable};
 
@@ -72,15 +73,26 @@ fn item<'a>(text: &'a str, input: &'a str, outline: &mut Outline) -> Parsed<'a, 
         "alias" => terminated(separated_pair(identifier, symbol(","), identifier), symbol(";"))
             .map(|(alias, original)| outline.aliases.push((alias.into(), original.into())))
             .parse(rest),
-        "pragma" => (rest_of_statement, symbol(";")).map(drop).parse(rest),
+        "pragma" => pragma(rest),
         "entry" | "func" => {
             let (rest, mut found) = function(text, rest, directive == "entry")?;
             found.span.start = offset_in(text, input);
+            outline.variables.extend(static_variables(text, &found));
             outline.functions.push(found);
             Ok((rest, ()))
         }
         _ => variables(text, input).map(|(rest, found)| (rest, outline.variables.extend(found))),
     }
+}
+
+/// The `.global` and `.const` variables that a function's body declares, each named `function::variable`.
+fn static_variables(text: &str, function: &Function) -> Vec<Variable> {
+    static SPACES: LazyLock<[Finder; 2]> = LazyLock::new(|| [".global", ".const"].map(Finder::new));
+    let body = &text[function.body.clone().unwrap_or_default()];
+    let mentions = SPACES.iter().flat_map(|space| space.find_iter(body.as_bytes()));
+    let starts = mentions.filter(|&at| !body[..at].ends_with(|c: char| c.is_ascii_alphanumeric()));
+    let declared = starts.filter_map(|at| variables(text, &body[at..]).ok()).flat_map(|(_, declared)| declared);
+    declared.map(|variable| Variable { name: format!("{}::{}", function.name, variable.name), ..variable }).collect()
 }
 
 fn span_of(text: &str, part: &str) -> Span {
@@ -105,13 +117,13 @@ fn unescape(path: &str) -> String {
 /// A directive between a function's parameters and its body.
 fn tuning(input: &str) -> Parsed<'_, (String, Vec<u64>)> {
     match dotted(input)? {
-        (rest, "pragma") => (rest_of_statement, symbol(";")).map(|_| ("pragma".into(), vec![])).parse(rest),
+        (rest, "pragma") => pragma.map(|()| ("pragma".into(), vec![])).parse(rest),
         (rest, name) => separated_list0(symbol(","), natural).map(|values| (name.into(), values)).parse(rest),
     }
 }
 
 fn function<'a>(text: &'a str, input: &'a str, is_kernel: bool) -> Parsed<'a, Function> {
-    let parameters = || opt(enclosed("(", |input| parameter(text, input), ")")).map(Option::unwrap_or_default);
+    let parameters = || |input| parameters(text, input);
     let attributes = opt(preceded(symbol(".attribute"), attribute_list));
     let (rest, (_, returns, name, params, directives, is_prototype)) =
         (attributes, parameters(), identifier, parameters(), many0(tuning), flag(";")).parse(input)?;

@@ -35,6 +35,11 @@ impl Variable {
         self.dimensions.iter().fold(self.element_size(), |size, &extent| size.saturating_mul(extent))
     }
 
+    /// Whether it is an array of open extent. As a function's last parameter, it takes any further arguments.
+    pub fn is_open(&self) -> bool {
+        self.dimensions.first() == Some(&0)
+    }
+
     pub fn align(&self) -> u64 {
         self.declared_align.unwrap_or(1).max(self.element_size())
     }
@@ -66,10 +71,13 @@ pub enum Statement<'a> {
     Label(&'a str),
     Declare(Variable),
     Loc(Loc<'a>),
-    /// `name: .branchtargets ...` or `name: .calltargets ...`
+    /// `name: .branchtargets ...`, `name: .calltargets ...` or `name: .callprototype ...`
     Targets {
         name: &'a str,
-        targets: Vec<&'a str>,
+        /// Each with the N of `label<N>`, which stands for N labels.
+        targets: Vec<(&'a str, Option<u32>)>,
+        /// The types of a prototype's parameters.
+        params: Vec<Type>,
     },
     OpenScope,
     CloseScope,
@@ -133,9 +141,10 @@ pub enum Operand<'a> {
         name: &'a str,
         offset: i64,
     },
-    /// `name[2]`
+    /// `name[2]` or `name[%r1+2]`
     Element {
         name: &'a str,
+        register: Option<&'a str>,
         index: i64,
     },
     Constant(Constant),

@@ -53,7 +53,8 @@ pub fn skip_blanks(mut text: &str) -> &str {
 
 fn after_comment(text: &str) -> Option<&str> {
     match text.as_bytes() {
-        [b'/', b'/', ..] => Some(&text[text.find('\n').unwrap_or(text.len())..]),
+        // A preprocessor leaves lines that start with `#`.
+        [b'/', b'/', ..] | [b'#', ..] => Some(&text[text.find('\n').unwrap_or(text.len())..]),
         [b'/', b'*', ..] => text[2..].split_once("*/").map(|(_, rest)| rest),
         _ => None,
     }
@@ -101,6 +102,11 @@ pub fn string(input: &str) -> Parsed<'_, &str> {
         }
     }
     refused(input, "a string that ends on its line")
+}
+
+/// What follows `.pragma`.
+pub fn pragma(input: &str) -> Parsed<'_, ()> {
+    cut((separated_list0(symbol(","), string), symbol(";"))).map(drop).parse(input)
 }
 
 /// Items between `open` and `close`, separated by commas.

@@ -25,10 +25,14 @@ pub fn branch(d: &mut Decoder) -> Lowered {
 
 pub fn switch(d: &mut Decoder) -> Lowered {
     let [index, list] = d.operands()?;
-    let (true, Some(Symbol::Targets(labels))) = (d.flag("idx"), d.symbol(name_of(d, list)?)) else {
+    let (true, Some(Symbol::Targets { labels: labels @ [_, ..], .. })) = (d.flag("idx"), d.symbol(name_of(d, list)?))
+    else {
         return invalid("`brx.idx` needs a list of `.branchtargets`");
     };
-    let targets = labels.iter().map(|label| d.label(label)).collect::<Lowered<_>>()?;
+    let names = labels.iter().flat_map(|&(stem, count)| {
+        (0..count.unwrap_or(1)).map(move |number| if count.is_some() { format!("{stem}{number}") } else { stem.into() })
+    });
+    let targets = names.map(|label| d.label(&label)).collect::<Lowered<_>>()?;
     let index = d.source(index, Type::U32)?.typed();
     with_flow(d, Flow::Switch { index, targets })
 }
@@ -49,35 +53,44 @@ pub fn call<'a>(d: &mut Decoder<'_, 'a, '_>) -> Lowered {
         [] => return invalid("`call` needs a function"),
     };
     let module = d.builder.module;
-    let (callee, declaration) = match d.declared_type(target) {
+    let types = |list: &[ptx::Variable]| list.iter().map(|formal| formal.ty).collect::<Vec<_>>();
+    let (callee, params, returns) = match d.declared_type(target) {
         Some(ty) => {
             // The pointer may have been made by another kernel, so any function can be its target.
             let functions = module.functions().iter().enumerate();
             for (index, _) in functions.filter(|(_, function)| !function.is_kernel && function.body.is_some()) {
                 d.builder.function_id(index);
             }
-            (Callee::Indirect(d.source(target, ty)?), None)
+            let params = match rest.last().and_then(|prototype| d.symbol(prototype.name()?)) {
+                Some(Symbol::Targets { params, .. }) => params.to_vec(),
+                _ => Vec::new(),
+            };
+            (Callee::Indirect(d.source(target, ty)?), params, Vec::new())
         }
         None => {
             let name = name_of(d, target)?;
-            let Some(index) = module.function_index(name).filter(|&index| !module.functions()[index].is_kernel) else {
-                return invalid(format!("there is no function `{name}`"));
-            };
-            let declaration = &module.functions()[index];
-            if declaration.body.is_none() {
+            let Some(index) = module.function_index(name).filter(|&index| module.functions()[index].body.is_some())
+            else {
                 d.flag("uni");
                 return system::call(d, name, results, arguments);
+            };
+            let declaration = &module.functions()[index];
+            if declaration.is_kernel {
+                return invalid(format!("`{name}` is a kernel, which cannot be called"));
             }
-            (Callee::Direct(d.builder.function_id(index)), Some(declaration))
+            (Callee::Direct(d.builder.function_id(index)), types(&declaration.params), types(&declaration.returns))
         }
     };
-    let mut holders =
-        |operands: &[Operand<'a>], formals: Option<&Vec<ptx::Variable>>, is_result| -> Lowered<Vec<Holder>> {
-            let formal = |index: usize| formals.and_then(|formals| formals.get(index)).map(|formal| formal.ty);
-            operands.iter().enumerate().map(|(index, operand)| holder(d, operand, formal(index), is_result)).collect()
-        };
-    let arguments = holders(arguments, declaration.map(|callee| &callee.params), false)?;
-    let results = holders(results, declaration.map(|callee| &callee.returns), true)?;
+    let mut holders = |operands: &[Operand<'a>], formals: &[Type], is_result| -> Lowered<Vec<Holder>> {
+        let mut holders = Vec::new();
+        for (index, operand) in operands.iter().enumerate() {
+            for element in d.elements(operand) {
+                holders.push(holder(d, &element, formals.get(index).copied(), is_result)?);
+            }
+        }
+        Ok(holders)
+    };
+    let (arguments, results) = (holders(arguments, &params, false)?, holders(results, &returns, true)?);
     if !d.before.is_empty() {
         return super::unsupported("an argument that is neither a register, a constant nor a `.param`");
     }

@@ -62,7 +62,13 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
         let mut guard = None;
         let lowered = self.syntax.guard.as_ref().map(|operand| self.guard(operand)).transpose().and_then(|found| {
             (guard, self.info().guard) = (found, self.info().reads.pop());
-            let op = lower(&mut self)?;
+            // Operands may seem wrong only because a newer form has one more type.
+            let op = lower(&mut self).or_else(|cause| match (&cause, self.peek_type()) {
+                (Cause::Invalid(_), Some(_)) if self.modifiers.len() < self.syntax.modifiers.len() => {
+                    self.unknown_form()
+                }
+                _ => Err(cause),
+            })?;
             match self.modifiers.first() {
                 Some(modifier) => unsupported(format!("`.{modifier}` in `{}`", self.name())),
                 None => Ok(op),

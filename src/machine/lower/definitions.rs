@@ -1,5 +1,7 @@
 //! Which instructions may have written the value that an instruction reads.
 
+use std::cell::Cell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -12,6 +14,8 @@ pub struct Definitions<'g> {
     liveness: &'g Liveness<'g>,
     /// For each register, the instructions that write it, in order, and whether each has a guard.
     writers: FxHashMap<RegisterId, SmallVec<[(Pc, bool); 2]>>,
+    /// The steps that searches may still take, which keeps a huge function from taking quadratic time.
+    fuel: Cell<usize>,
 }
 
 impl<'g> Definitions<'g> {
@@ -23,10 +27,11 @@ impl<'g> Definitions<'g> {
                 writers.entry(register).or_default().push((pc, instruction.guard.is_some()));
             }
         }
-        Self { graph, liveness, writers }
+        let fuel = Cell::new((1 << 20) + 64 * (graph.blocks.len() + writers.len()));
+        Self { graph, liveness, writers, fuel }
     }
 
-    fn writers(&self, register: RegisterId) -> &[(Pc, bool)] {
+    pub fn writers(&self, register: RegisterId) -> &[(Pc, bool)] {
         self.writers.get(&register).map_or(&[], |writers| writers)
     }
 
@@ -37,29 +42,31 @@ impl<'g> Definitions<'g> {
 
     /// The instruction that is sure to have written what `pc` finds in `register`.
     pub fn sole(&self, pc: Pc, register: RegisterId) -> Option<Pc> {
-        match self.search(pc, register, 2) {
+        match self.search(pc, register, 2)? {
             (found, true) if found.len() == 1 => Some(found[0]),
             _ => None,
         }
     }
 
-    /// Every instruction that may have.
-    pub fn reaching(&self, pc: Pc, register: RegisterId) -> SmallVec<[Pc; 2]> {
-        self.search(pc, register, usize::MAX).0
+    /// Every instruction that may have; `None` once there has been too much searching.
+    pub fn reaching(&self, pc: Pc, register: RegisterId) -> Option<SmallVec<[Pc; 2]>> {
+        Some(self.search(pc, register, usize::MAX)?.0)
     }
 
     /// Walks back from `pc` until it has found `enough` writers. Also says whether every path met an unguarded one.
-    fn search(&self, pc: Pc, register: RegisterId, enough: usize) -> (SmallVec<[Pc; 2]>, bool) {
+    fn search(&self, pc: Pc, register: RegisterId, enough: usize) -> Option<(SmallVec<[Pc; 2]>, bool)> {
         let writers = self.writers(register);
         if self.is_written_once(register) {
-            return (SmallVec::from_slice(&[writers[0].0]), true);
+            return Some((SmallVec::from_slice(&[writers[0].0]), true));
         }
         let (mut found, mut is_certain) = (SmallVec::new(), true);
         let (mut seen, mut stack) = (FxHashSet::default(), vec![(self.graph.block_of(pc), pc)]);
         'paths: while let Some((index, end)) = stack.pop().filter(|_| found.len() < enough) {
             let block = &self.graph.blocks[index];
+            self.fuel.set(self.fuel.get().checked_sub(1 + block.predecessors.len())?);
             let before = &writers[..writers.partition_point(|&(writer, _)| writer < end)];
             for &(writer, is_guarded) in before.iter().rev().take_while(|(writer, _)| block.code.contains(writer)) {
+                self.fuel.set(self.fuel.get().checked_sub(1 + found.len() / 16)?);
                 if !found.contains(&writer) {
                     found.push(writer);
                 }
@@ -72,6 +79,6 @@ impl<'g> Definitions<'g> {
             let unseen = block.predecessors.iter().filter(|&&earlier| seen.insert(earlier));
             stack.extend(unseen.map(|&earlier| (earlier, self.graph.blocks[earlier].code.end)));
         }
-        (found, is_certain)
+        Some((found, is_certain))
     }
 }

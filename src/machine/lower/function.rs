@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::decoder::{Decoded, Decoder, Lowered};
 use super::graph::Graph;
@@ -68,6 +68,11 @@ pub fn lower(builder: &mut Builder, index: usize) -> Result<(), ParseError> {
     let module = builder.module;
     let declaration = &module.functions()[index];
     let mut statements = module.statements(declaration)?;
+    // Old PTX may declare these outside the kernel.
+    let outer = module.variables().iter().filter(|variable| matches!(variable.space, Space::Reg | Space::Local));
+    if declaration.is_kernel {
+        statements.splice(..0, outer.cloned().map(Statement::Declare));
+    }
     // A function may run off its end.
     let brace = declaration.span.end - 1..declaration.span.end;
     let (guard, modifiers, operands) = Default::default();
@@ -106,17 +111,19 @@ pub fn lower(builder: &mut Builder, index: usize) -> Result<(), ParseError> {
     let liveness = Liveness::new(&builder.program, &graph, registers.clone(), &results);
     fusion::apply(builder, &mut body, &graph, &liveness, &results);
     let program = &mut builder.program;
-    let is_used = |&pc: &Pc| program.instruction(pc).writes.iter().any(|&id| liveness.is_live_after(program, pc, id));
+    let is_used = |&pc: &Pc| program.instruction(pc).writes.iter().any(|&id| liveness.is_live_after(pc, id));
     program.order_matters |= body.fetches.iter().any(is_used);
     graph.order(program);
 
+    let exchanged: FxHashSet<_> = body.exchanged.into_iter().collect();
+    let code = body.start..program.instructions.len() as Pc;
     let zeroed = registers
         .clone()
         .map(RegisterId)
-        .filter(|id| builder.options.keep_registers || liveness.is_live_on_entry(*id) || body.exchanged.contains(id));
+        .filter(|id| builder.options.keep_registers || liveness.is_live_on_entry(*id) || exchanged.contains(id));
     program.functions.push(Function {
         declaration: index,
-        code: body.code(),
+        code,
         zeroed: zeroed.map(|id| program.register(id).slot).collect(),
         registers,
         params: params.into_iter().map(|(holder, _)| holder).collect(),
@@ -164,12 +171,12 @@ impl<'a> Body<'a> {
         let count = statements.iter().filter(|statement| matches!(statement, Statement::Instruction(_))).count();
         self.names.close(root, self.start + count as Pc);
         let mut variables = Vec::new();
-        let signature = self.declare_signature(builder, root, &mut variables);
+        let mut signature = self.declare_signature(builder, root, &mut variables);
 
         let mut lasting = FxHashMap::default();
         for statement in statements {
             if let Statement::Declare(variable @ ptx::Variable { space: Space::Local, .. }) = statement {
-                lasting.insert(variable.offset, self.frame.place(variable, false));
+                lasting.insert((variable.offset, &variable.name), self.frame.place(variable, false));
             }
         }
         self.frame.passing = self.frame.lasting;
@@ -188,7 +195,9 @@ impl<'a> Body<'a> {
                     self.names.declare(scope, name, Symbol::Label(pc), 0);
                     self.labels.insert((*name).into(), pc);
                 }
-                Statement::Targets { name, targets } => self.names.declare(scope, name, Symbol::Targets(targets), 0),
+                Statement::Targets { name, targets, params } => {
+                    self.names.declare(scope, name, Symbol::Targets { labels: targets, params }, 0)
+                }
                 Statement::OpenScope => {
                     scope = self.names.open(Some(scope), pc);
                     passing.push(self.frame.passing);
@@ -201,15 +210,30 @@ impl<'a> Body<'a> {
                     let symbol = match variable.space {
                         Space::Reg => Symbol::Register { variable, scope, number: None },
                         Space::Shared => Symbol::Shared { variable, address: builder.place_shared(variable) },
-                        Space::Local => Symbol::Frame { variable, offset: lasting[&variable.offset] },
+                        Space::Local => Symbol::Frame { variable, offset: lasting[&(variable.offset, &variable.name)] },
                         Space::Param => Symbol::Frame { variable, offset: self.frame.place(variable, true) },
-                        // Left undeclared, so that an instruction that uses it says so.
-                        Space::Global | Space::Const | Space::Tex => continue,
+                        Space::Global | Space::Const | Space::Tex => {
+                            let name = format!("{}::{}", self.declaration.name, variable.name);
+                            let is_this = |known: &ptx::Variable| known.offset == variable.offset && known.name == name;
+                            // Otherwise it is left undeclared, so that an instruction that uses it says so.
+                            let Some(index) = builder.module.variables().iter().position(is_this) else { continue };
+                            Symbol::Static(index)
+                        }
                     };
                     self.names.declare(scope, &variable.name, symbol, pc);
                     variables.push((symbol, scope));
                 }
             }
+        }
+        // The further arguments come last, where each call can give them the room that they need.
+        if let Some(variable) =
+            self.declaration.params.last().filter(|last| last.is_open() && !self.declaration.is_kernel)
+        {
+            self.frame.passing = self.frame.size;
+            let offset = self.frame.place(variable, true);
+            self.names.declare(root, &variable.name, Symbol::Frame { variable, offset }, 0);
+            signature[1].pop();
+            signature[1].push((Holder::Frame { offset, size: 0 }, None));
         }
         builder.program.variables.extend(variables.into_iter().filter_map(|(symbol, scope)| {
             let Symbol::Frame { variable, offset } = symbol else { return None };
@@ -240,14 +264,17 @@ impl<'a> Body<'a> {
         let mut declare = |variable: &'a ptx::Variable| {
             if variable.space == Space::Reg {
                 self.names.declare(root, &variable.name, Symbol::Register { variable, scope: root, number: None }, 0);
-                let id = self.names.register(builder, variable, root, None, 0);
-                return (Holder::Register(builder.program.register(id).slot), Some(id));
+                let holder = |element| {
+                    let id = self.names.register(builder, variable, root, None, element);
+                    (Holder::Register(builder.program.register(id).slot), Some(id))
+                };
+                return (0..variable.vector).map(holder).collect();
             }
             let offset = self.frame.place(variable, false);
             self.names.declare(root, &variable.name, Symbol::Frame { variable, offset }, 0);
             variables.push((Symbol::Frame { variable, offset }, root));
-            (Holder::Frame { offset, size: variable.size() as u32 }, None)
+            vec![(Holder::Frame { offset, size: variable.size() as u32 }, None)]
         };
-        [&declaration.returns, &declaration.params].map(|list| list.iter().map(&mut declare).collect())
+        [&declaration.returns, &declaration.params].map(|list| list.iter().flat_map(&mut declare).collect())
     }
 }

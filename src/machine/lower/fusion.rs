@@ -186,7 +186,12 @@ impl<'a> Uses<'a> {
                     self.keep(pc);
                 }
                 Value::Merged { pc, register } if self.needed.insert(value) => {
-                    let writers = self.values.definitions.reaching(pc, register);
+                    let definitions = &self.values.definitions;
+                    let writers = definitions.reaching(pc, register).unwrap_or_else(|| {
+                        let is_new = self.needed.insert(Value::Merged { pc: Pc::MAX, register });
+                        let all = if is_new { definitions.writers(register) } else { &[] };
+                        all.iter().map(|&(writer, _)| writer).collect()
+                    });
                     stack.extend(writers.into_iter().map(|writer| self.values.result(writer, register)));
                 }
                 _ => {}

@@ -78,49 +78,45 @@ impl Graph {
         order
     }
 
-    /// The rank of each block's first instruction, and for a loop's header the rank just after the whole loop.
-    fn ranks(&self) -> Vec<(Rank, Rank)> {
-        enum Task {
-            /// Blocks in reverse postorder, to be split into loops and lone blocks.
-            Split(Vec<usize>),
-            /// A header and the rest of its loop.
-            Loop(usize, Vec<usize>),
-            Close(usize),
-        }
-        let (mut ranks, mut next) = (vec![(0, 0); self.blocks.len()], 0);
-        let (mut is_unplaced, mut position) = (vec![false; self.blocks.len()], vec![0; self.blocks.len()]);
-        let order = self.reverse_postorder();
-        order.iter().enumerate().for_each(|(index, &block)| position[block] = index);
-        let mut tasks = vec![Task::Split(order)];
-        while let Some(task) = tasks.pop() {
-            match task {
-                // Kosaraju's second pass: it finds the components in the order in which they lead to each other.
-                Task::Split(blocks) => {
-                    blocks.iter().for_each(|&block| is_unplaced[block] = true);
-                    let mut loops = Vec::new();
-                    for header in blocks {
-                        let (mut members, mut stack) = (Vec::new(), vec![header]);
-                        while let Some(block) = stack.pop() {
-                            if std::mem::take(&mut is_unplaced[block]) {
-                                members.push(block);
-                                stack.extend(&self.blocks[block].predecessors);
-                            }
-                        }
-                        members.sort_unstable_by_key(|&block| position[block]);
-                        loops.extend(members.split_first().map(|(&header, rest)| Task::Loop(header, rest.to_vec())));
-                    }
-                    tasks.extend(loops.into_iter().rev());
+    /// For each block, the header of the innermost loop around it, apart from its own. A loop's header is the first of
+    /// its blocks in `order`. This is Havlak's method: each loop is shrunk to its header before those around it are found.
+    fn loop_headers(&self, order: &[usize]) -> Vec<Option<usize>> {
+        let (mut headers, mut position) = (vec![None; self.blocks.len()], vec![None; self.blocks.len()]);
+        order.iter().enumerate().for_each(|(index, &block)| position[block] = Some(index));
+        let mut outermost: Vec<usize> = (0..self.blocks.len()).collect();
+        let mut ways_in: Vec<_> = self.blocks.iter().map(|block| block.predecessors.to_vec()).collect();
+        for &header in order.iter().rev() {
+            let mut sources = std::mem::take(&mut ways_in[header]);
+            while let Some(mut block) = sources.pop() {
+                while outermost[block] != block {
+                    outermost[block] = outermost[outermost[block]];
+                    block = outermost[block];
                 }
-                Task::Loop(header, rest) => {
-                    ranks[header].0 = next;
-                    next += self.blocks[header].code.len() as Rank;
-                    tasks.extend([Task::Close(header), Task::Split(rest)]);
-                }
-                Task::Close(header) => {
-                    ranks[header].1 = next;
-                    next += 1;
+                if position[block] > position[header] {
+                    (headers[block], outermost[block]) = (Some(header), header);
+                    sources.append(&mut ways_in[block]);
+                } else if block != header && position[block].is_some() {
+                    ways_in[header].push(block);
                 }
             }
+        }
+        headers
+    }
+
+    /// The rank of each block's first instruction, and for a loop's header the rank just after the whole loop.
+    fn ranks(&self) -> Vec<(Rank, Rank)> {
+        let order = self.reverse_postorder();
+        let headers = self.loop_headers(&order);
+        // A block takes a rank for each instruction, those of its loop, and one more.
+        let mut sizes: Vec<Rank> = self.blocks.iter().map(|block| block.code.len() as Rank + 1).collect();
+        for &block in order.iter().rev() {
+            headers[block].into_iter().for_each(|header| sizes[header] += sizes[block]);
+        }
+        let (mut ranks, mut outside) = (vec![(0, 0); self.blocks.len()], 0);
+        for block in order {
+            let next = headers[block].map_or(&mut outside, |header| &mut ranks[header].1);
+            let first = std::mem::replace(next, *next + sizes[block]);
+            ranks[block] = (first, first + self.blocks[block].code.len() as Rank);
         }
         ranks
     }

@@ -1,82 +1,105 @@
 //! Which registers hold a value that the function may still read.
+//!
+//! Each register is followed back from its reads to its writes, so the work is that of the lifetimes alone.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
-use fixedbitset::FixedBitSet;
+use smallvec::SmallVec;
 
-use super::graph::Graph;
-use crate::machine::{Function, Pc, Program, RegisterId};
+use super::graph::{Block, Graph};
+use crate::machine::{Function, Pc, Program, RegisterId, Role};
+
+/// An instruction that reads a register, or else surely overwrites it.
+#[derive(Clone, Copy)]
+struct Mention {
+    pc: Pc,
+    block: u32,
+    reads: bool,
+}
+
+/// What the search with this number found out about a block.
+#[derive(Clone, Copy, Default)]
+struct Visit {
+    mentioned: u32,
+    live_on_exit: u32,
+}
 
 pub struct Liveness<'g> {
     graph: &'g Graph,
     first_register: u32,
-    on_entry: FixedBitSet,
-    /// At the end of each block.
-    on_exit: Vec<FixedBitSet>,
+    /// For each register, in order.
+    mentions: Vec<SmallVec<[Mention; 2]>>,
+    on_entry: Vec<bool>,
+    is_reachable: Vec<bool>,
+    /// The number of the last search, and each block's marks.
+    visits: RefCell<(u32, Vec<Visit>)>,
 }
 
 impl<'g> Liveness<'g> {
     /// `results` are the registers that a caller reads.
     pub fn new(program: &Program, graph: &'g Graph, registers: Range<u32>, results: &[RegisterId]) -> Self {
-        let empty = FixedBitSet::with_capacity(registers.len());
-        let mut liveness = Self {
-            graph,
-            first_register: registers.start,
-            on_entry: empty.clone(),
-            on_exit: vec![empty; graph.blocks.len()],
-        };
-        for live in &mut liveness.on_exit {
-            live.extend(results.iter().map(|id| (id.0 - registers.start) as usize));
-        }
-        let order = graph.reverse_postorder();
-        let mut is_stale = vec![true; graph.blocks.len()];
-        while order.iter().any(|&block| is_stale[block]) {
-            for &index in order.iter().rev() {
-                if !std::mem::take(&mut is_stale[index]) {
-                    continue;
-                }
-                let mut live = liveness.on_exit[index].clone();
-                graph.blocks[index].code.clone().rev().for_each(|pc| liveness.step_back(program, pc, &mut live));
-                for &predecessor in &graph.blocks[index].predecessors {
-                    is_stale[predecessor] |= !live.is_subset(&liveness.on_exit[predecessor]);
-                    liveness.on_exit[predecessor].union_with(&live);
-                }
-                if index == 0 {
-                    liveness.on_entry = live;
+        let mut is_reachable = vec![false; graph.blocks.len()];
+        graph.reverse_postorder().into_iter().for_each(|block| is_reachable[block] = true);
+        let mut mentions = vec![SmallVec::new(); registers.len()];
+        for (block, Block { code, .. }) in (0..).zip(&graph.blocks).filter(|&(block, _)| is_reachable[block as usize]) {
+            for pc in code.clone() {
+                let instruction = program.instruction(pc);
+                let returned = if matches!(program.role(pc), Role::Return) { results } else { &[] };
+                let reads = instruction.reads.iter().chain(&instruction.guard).chain(returned).map(|id| (id, true));
+                let writes = instruction.writes.iter().filter(|_| instruction.guard.is_none()).map(|id| (id, false));
+                for (id, reads) in reads.chain(writes) {
+                    mentions[(id.0 - registers.start) as usize].push(Mention { pc, block, reads });
                 }
             }
         }
+        let visits = RefCell::new((0, vec![Visit::default(); graph.blocks.len()]));
+        let mut liveness =
+            Self { graph, first_register: registers.start, mentions, on_entry: Vec::new(), is_reachable, visits };
+        liveness.on_entry = registers.map(|id| liveness.search(RegisterId(id), |_| {})).collect();
         liveness
     }
 
-    fn bit(&self, id: RegisterId) -> usize {
-        (id.0 - self.first_register) as usize
+    fn mentions(&self, id: RegisterId) -> &[Mention] {
+        &self.mentions[(id.0 - self.first_register) as usize]
     }
 
-    /// From what is live after an instruction to what is live before it.
-    fn step_back(&self, program: &Program, pc: Pc, live: &mut FixedBitSet) {
-        let instruction = program.instruction(pc);
-        if instruction.guard.is_none() {
-            instruction.writes.iter().for_each(|&id| live.remove(self.bit(id)));
+    /// Calls `visit` with each block at whose end the register is live. Returns whether it is on entry to the function.
+    fn search(&self, id: RegisterId, mut visit: impl FnMut(usize)) -> bool {
+        let (number, visits) = &mut *self.visits.borrow_mut();
+        *number += 1;
+        let (mut live_on_entry, mut reaches_start) = (SmallVec::<[usize; 8]>::new(), false);
+        for in_block in self.mentions(id).chunk_by(|a, b| a.block == b.block) {
+            let block = in_block[0].block as usize;
+            visits[block].mentioned = *number;
+            live_on_entry.extend(in_block[0].reads.then_some(block));
         }
-        instruction.reads.iter().chain(&instruction.guard).for_each(|&id| live.insert(self.bit(id)));
+        while let Some(block) = live_on_entry.pop() {
+            reaches_start |= block == 0;
+            for &earlier in self.graph.blocks[block].predecessors.iter().filter(|&&block| self.is_reachable[block]) {
+                if std::mem::replace(&mut visits[earlier].live_on_exit, *number) != *number {
+                    visit(earlier);
+                    if visits[earlier].mentioned != *number {
+                        live_on_entry.push(earlier);
+                    }
+                }
+            }
+        }
+        reaches_start
     }
 
     pub fn is_live_on_entry(&self, id: RegisterId) -> bool {
-        self.on_entry[self.bit(id)]
+        self.on_entry[(id.0 - self.first_register) as usize]
     }
 
-    pub fn is_live_after(&self, program: &Program, pc: Pc, id: RegisterId) -> bool {
-        let block = self.graph.block_of(pc);
-        for later in (pc + 1..self.graph.blocks[block].code.end).map(|pc| program.instruction(pc)) {
-            if later.reads.contains(&id) || later.guard == Some(id) {
-                return true;
-            }
-            if later.guard.is_none() && later.writes.contains(&id) {
-                return false;
-            }
+    pub fn is_live_after(&self, pc: Pc, id: RegisterId) -> bool {
+        let (block, mentions) = (self.graph.block_of(pc), self.mentions(id));
+        let mut is_live = false;
+        match mentions.get(mentions.partition_point(|mention| mention.pc <= pc)) {
+            Some(next) if next.block as usize == block => is_live = next.reads,
+            _ => drop(self.search(id, |live| is_live |= live == block)),
         }
-        self.on_exit[block][self.bit(id)]
+        is_live
     }
 }
 
@@ -86,14 +109,17 @@ impl Program {
         let graph = Graph::new(self, function.code.clone());
         let liveness = Liveness::new(self, &graph, function.registers.clone(), &[]);
         let mut ranges = vec![function.code.end..function.code.start; function.registers.len()];
-        let mut cover = |bit: usize, pc: Pc| ranges[bit] = ranges[bit].start.min(pc)..ranges[bit].end.max(pc + 1);
-        for (block, live) in graph.blocks.iter().zip(&liveness.on_exit) {
-            live.ones().for_each(|bit| cover(bit, block.code.end - 1));
-            for pc in block.code.clone() {
-                let instruction = self.instruction(pc);
-                instruction.reads.iter().chain(&instruction.guard).for_each(|&id| cover(liveness.bit(id), pc));
-                instruction.writes.iter().for_each(|&id| cover(liveness.bit(id), pc + 1));
-            }
+        let mut cover = |id: RegisterId, pc: Pc| {
+            let range = &mut ranges[(id.0 - function.registers.start) as usize];
+            *range = range.start.min(pc)..range.end.max(pc + 1);
+        };
+        for id in function.registers.clone().map(RegisterId) {
+            liveness.search(id, |block| cover(id, graph.blocks[block].code.end - 1));
+        }
+        for pc in function.code.clone() {
+            let instruction = self.instruction(pc);
+            instruction.reads.iter().chain(&instruction.guard).for_each(|&id| cover(id, pc));
+            instruction.writes.iter().for_each(|&id| cover(id, pc + 1));
         }
         ranges
     }

@@ -34,8 +34,13 @@ pub enum Symbol<'a> {
         variable: &'a ptx::Variable,
         offset: u32,
     },
+    /// A `.global` or `.const` variable, by its index among the module's.
+    Static(usize),
     Label(Pc),
-    Targets(&'a [&'a str]),
+    Targets {
+        labels: &'a [(&'a str, Option<u32>)],
+        params: &'a [Type],
+    },
 }
 
 struct Scope<'a> {
@@ -127,6 +132,11 @@ impl<'a> Names<'a> {
             RegisterId(program.registers.len() as u32 - 1)
         })
     }
+}
+
+/// Which element of a vector a suffix names.
+pub fn element_index(suffix: &str) -> Option<usize> {
+    ELEMENTS.iter().chain(&["r", "g", "b", "a"]).position(|&name| name == suffix).map(|index| index % 4)
 }
 
 pub const ELEMENTS: [&str; 4] = ["x", "y", "z", "w"];

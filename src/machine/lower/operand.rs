@@ -1,6 +1,6 @@
 //! From operands to registers. Whatever an operand is, the op sees a register of the width that it asked for.
 
-use super::names::{ELEMENTS, Symbol};
+use super::names::{ELEMENTS, Symbol, element_index};
 use super::{Decoder, Lowered, invalid, unsupported};
 use crate::machine::RegisterId;
 use crate::machine::context::Poll;
@@ -58,9 +58,7 @@ impl<'a> Decoder<'_, 'a, '_> {
         let Symbol::Register { variable, scope, number } = self.symbol(name)? else { return None };
         let element = match suffix {
             None if variable.vector == 1 => 0,
-            Some(suffix) if variable.vector > 1 => {
-                ELEMENTS.iter().chain(&["r", "g", "b", "a"]).position(|name| name == suffix)? as u32 % 4
-            }
+            Some(suffix) if variable.vector > 1 => element_index(suffix)? as u32,
             _ => return None,
         };
         (element < variable.vector).then(|| self.body.names.register(self.builder, variable, scope, number, element))
@@ -118,14 +116,41 @@ impl<'a> Decoder<'_, 'a, '_> {
                 self.before.push(super::bits::on_predicates(inverse, [inner], |[a]| !a));
                 Ok(inverse)
             }
-            Operand::Name { name, suffix } if self.symbol(name).is_none() && name.starts_with('%') => {
-                self.special(name, suffix, width)
-            }
+            Operand::Name { name, suffix } if self.is_special(name) => self.special(name, suffix, width),
             Operand::Name { name, suffix: None } => self.address_of(name, |_| 0, width),
+            Operand::Displaced { name, offset }
+                if self.is_special(name) || matches!(self.symbol(name), Some(Symbol::Register { .. })) =>
+            {
+                if !matches!(ty.kind(), Kind::Bits | Kind::Signed | Kind::Unsigned) || width == Width::Quad {
+                    return unsupported(format!("`{name}{offset:+}` as a .{ty}"));
+                }
+                let (value, sum) = (self.source(&Operand::Name { name, suffix: None }, ty)?, self.scratch(width));
+                self.before.push(Op::scalar(sum, [(value, ty)], move |[value]| value.wrapping_add_signed(offset)));
+                Ok(sum)
+            }
             Operand::Displaced { name, offset } => self.address_of(name, |_| offset as u64, width),
-            Operand::Element { name, index } => self.address_of(name, |size| size.wrapping_mul(index as u64), width),
+            Operand::Element { name, register, index } => {
+                let start = self.address_of(name, |size| size.wrapping_mul(index as u64), width)?;
+                self.indexed(start, name, register)
+            }
             _ => invalid(format!("an operand of `{}` is not a value", self.name())),
         }
+    }
+
+    fn is_special(&self, name: &str) -> bool {
+        name.starts_with('%') && self.symbol(name).is_none() && self.builder.variables.index(name).is_none()
+    }
+
+    /// An address in an array, moved on by as many elements as `register` says.
+    fn indexed(&mut self, start: Slot, array: &str, register: Option<&str>) -> Lowered<Slot> {
+        let Some(name) = register else { return Ok(start) };
+        let (index, size) = (Operand::Name { name, suffix: None }, self.location(array)?.element_size);
+        let ty = self.declared_type(&index).unwrap_or(Type::U32);
+        let (index, sum) = (self.source(&index, ty)?, self.scratch(start.width));
+        self.before.push(Op::scalar(sum, [(start, Type::U64), (index, ty)], move |[start, index]| {
+            start.wrapping_add(index.wrapping_mul(size))
+        }));
+        Ok(sum)
     }
 
     /// A register to write the operand's value to as `ty`. A wider register gets it extended.
@@ -171,15 +196,15 @@ impl<'a> Decoder<'_, 'a, '_> {
 
     /// The parts of `{a, b}` or of a vector register; any other operand is its own only part.
     pub fn elements(&self, operand: &Operand<'a>) -> Vec<Operand<'a>> {
-        match (operand, operand.name().map(|name| (name, self.symbol(name)))) {
-            (Operand::Vector(items), _) => items.clone(),
-            (_, Some((name, Some(Symbol::Register { variable, .. })))) if variable.vector > 1 => ELEMENTS
-                .iter()
-                .take(variable.vector as usize)
-                .map(|&suffix| Operand::Name { name, suffix: Some(suffix) })
-                .collect(),
-            _ => vec![operand.clone()],
-        }
+        let (name, length) = match (operand, operand.name().map(|name| (name, self.symbol(name)))) {
+            (Operand::Vector(items), _) => return items.clone(),
+            (_, Some((name, Some(Symbol::Register { variable, .. })))) if variable.vector > 1 => {
+                (name, variable.vector as usize)
+            }
+            (_, Some((name, None))) if Preset::special(name, Some("x")).is_some() => (name, 4),
+            _ => return vec![operand.clone()],
+        };
+        ELEMENTS.iter().take(length).map(|&suffix| Operand::Name { name, suffix: Some(suffix) }).collect()
     }
 
     fn counted_elements(&self, operand: &Operand<'a>, count: usize) -> Lowered<Vec<Operand<'a>>> {
@@ -229,7 +254,8 @@ impl<'a> Decoder<'_, 'a, '_> {
     }
 
     fn special(&mut self, name: &str, suffix: Option<&str>, width: Width) -> Lowered<Slot> {
-        if let Some((preset, ty)) = Preset::special(name, suffix) {
+        let axis = suffix.map(|suffix| element_index(suffix).map_or(suffix, |index| ELEMENTS[index]));
+        if let Some((preset, ty)) = Preset::special(name, axis) {
             if name.starts_with("%reserved_smem") {
                 self.builder.program.static_shared.start = 0;
             }
@@ -259,7 +285,7 @@ impl<'a> Decoder<'_, 'a, '_> {
         let at = |space, base, offset: u64, variable: &crate::ptx::Variable| {
             Ok(Location { space, base, offset, element_size: variable.element_size() })
         };
-        match self.symbol(name) {
+        let index = match self.symbol(name) {
             Some(Symbol::Frame { variable, offset }) => {
                 return at(AddressSpace::Local, Base::Frame, offset.into(), variable);
             }
@@ -269,11 +295,12 @@ impl<'a> Decoder<'_, 'a, '_> {
             Some(Symbol::KernelParam { variable, offset }) => {
                 return at(AddressSpace::Param, Base::Zero, offset.into(), variable);
             }
+            Some(Symbol::Static(index)) => Some(index),
             Some(_) => return invalid(format!("`{name}` is not a variable")),
-            None => {}
-        }
+            None => self.builder.variables.index(name),
+        };
         let (module, variables) = (self.builder.module, self.builder.variables);
-        let Some(index) = variables.index(name) else {
+        let Some(index) = index else {
             return match module.function_index(name) {
                 Some(index) => Ok(Location {
                     space: AddressSpace::Generic,
@@ -328,7 +355,7 @@ impl<'a> Decoder<'_, 'a, '_> {
     pub fn address(&mut self, operand: &Operand, mut space: AddressSpace) -> Lowered<Address> {
         let (name, mut offset) = match *operand {
             Operand::Address { base, offset, .. } => (base, offset as u64),
-            Operand::Element { name, index } => {
+            Operand::Element { name, index, .. } => {
                 (Some(name), self.location(name)?.element_size.wrapping_mul(index as u64))
             }
             _ => return invalid(format!("an operand of `{}` must be an address", self.name())),
@@ -339,6 +366,11 @@ impl<'a> Decoder<'_, 'a, '_> {
                 self.info().reads.push(id);
                 match self.builder.program.register(id) {
                     register if matches!(register.ty.bits(), 32 | 64) => register.slot,
+                    register if register.ty.bits() == 16 => {
+                        let (narrow, word) = (register.slot, self.scratch(Width::Word));
+                        self.before.push(Op::scalar(word, [(narrow, Type::U16)], |[address]| address));
+                        word
+                    }
                     register => {
                         return invalid(format!("`{}` is .{}, which cannot be an address", register.name, register.ty));
                     }
@@ -361,6 +393,9 @@ impl<'a> Decoder<'_, 'a, '_> {
             }
             (None, None) => self.constant(0, Width::Double),
         };
+        if let Operand::Element { name, register, .. } = *operand {
+            base = self.indexed(base, name, register)?;
+        }
         if space == AddressSpace::Const {
             base = self.resized(base, Width::Double);
             (space, offset) = (AddressSpace::Global, offset.wrapping_add(self.builder.program.layout.constant));

@@ -53,16 +53,15 @@ pub fn call(d: &mut Decoder, name: &str, results: &[Operand], arguments: &[Opera
     let (service, count): (Service, _) = match name {
         "vprintf" => (|caller, arguments| printf::print(caller, arguments[0], arguments[1]), 2),
         "__assertfail" => (assert_fail, 5),
-        "malloc" => {
-            (|caller, arguments| Ok(caller.cx.memory.global.memory.heap().allocate(arguments[0]).unwrap_or(0)), 1)
-        }
+        "malloc" => (|caller, arguments| allocate(caller, arguments[0], 1), 1),
+        "__cuda_syscall_aligned_malloc" => (|caller, arguments| allocate(caller, arguments[0], arguments[1]), 2),
         "free" => (free, 1),
         _ => return unsupported(format!("a call of `{name}`, which the module does not define")),
     };
     if arguments.len() != count || results.len() > 1 {
         return invalid(format!("`{name}` takes {count} arguments"));
     }
-    if matches!(name, "malloc" | "free") {
+    if name.ends_with("malloc") || name == "free" {
         d.depends_on_block_order();
     }
     let arguments = arguments.iter().map(|operand| passed(d, operand, false)).collect::<Lowered<Vec<_>>>()?;
@@ -107,6 +106,10 @@ fn assert_fail(caller: &mut Caller, arguments: &[u64]) -> Outcome<u64> {
     let mut text = |index: usize| caller.string(arguments[index], usize::MAX);
     let cause = Cause::Assert { condition: text(0)?, file: text(1)?, line: arguments[2] as u32, function: text(3)? };
     caller.fail(cause)
+}
+
+fn allocate(caller: &mut Caller, size: u64, align: u64) -> Outcome<u64> {
+    Ok(caller.cx.memory.global.memory.heap().allocate(size, align).unwrap_or(0))
 }
 
 fn free(caller: &mut Caller, arguments: &[u64]) -> Outcome<u64> {

@@ -16,19 +16,16 @@ pub struct Heap {
 }
 
 impl Heap {
-    pub fn allocate(&mut self, size: u64) -> Option<u64> {
+    pub fn allocate(&mut self, size: u64, align: u64) -> Option<u64> {
         // The gap after each allocation catches small overruns.
         let room = size.checked_add(ALIGN)?.checked_next_multiple_of(ALIGN)?;
-        let start = if room <= HEAP_SIZE - self.fresh {
-            self.fresh += room;
-            HEAP + self.fresh - room
-        } else {
-            let starts = [HEAP].into_iter().chain(self.live.values().map(|end| (end + ALIGN).next_multiple_of(ALIGN)));
-            let ends = self.live.keys().copied().chain([HEAP + HEAP_SIZE]);
-            let (start, _) = starts.zip(ends).find(|(start, end)| end - start >= room)?;
-            self.fresh = self.fresh.max(start + room - HEAP);
-            start
+        let fit = |(start, end): (u64, u64)| {
+            start.checked_next_multiple_of(align.max(ALIGN)).filter(|&start| end.saturating_sub(start) >= room)
         };
+        let starts = [HEAP].into_iter().chain(self.live.values().map(|end| end + ALIGN));
+        let gaps = starts.zip(self.live.keys().copied().chain([HEAP + HEAP_SIZE]));
+        let start = [(HEAP + self.fresh, HEAP + HEAP_SIZE)].into_iter().chain(gaps).find_map(fit)?;
+        self.fresh = self.fresh.max(start + room - HEAP);
         self.live.insert(start, start + size);
         Some(start)
     }
