@@ -50,6 +50,7 @@ pub enum Special {
     GridId,
     DynamicSharedSize,
     TotalSharedSize,
+    AggregateSharedSize,
     /// Half of the address of the workspace that `grid.sync()` counts arrivals in.
     Workspace {
         high: bool,
@@ -62,6 +63,10 @@ pub enum Scope {
     Launch,
     Block,
     Thread,
+}
+
+fn is_numbered(name: &str, stem: &str, count: u8) -> bool {
+    name.strip_prefix(stem).and_then(|number| number.parse::<u8>().ok()).is_some_and(|number| number < count)
 }
 
 impl Preset {
@@ -101,8 +106,17 @@ impl Preset {
                 ("total_smem_size", _) => TotalSharedSize,
                 ("envreg1", _) => Workspace { high: true },
                 ("envreg2", _) => Workspace { high: false },
-                ("reserved_smem_offset_1", _) => {
-                    return Some((Self::Shared { offset: 0x100, dynamic: false }, Type::U32));
+                ("aggr_smem_size", _) => AggregateSharedSize,
+                ("reserved_smem_offset_0" | "reserved_smem_offset_1", _) => {
+                    return Some((Self::Shared { offset: 0, dynamic: false }, Type::U32));
+                }
+                ("reserved_smem_offset_begin", _) => return constant(0),
+                ("reserved_smem_offset_end" | "envreg10", _) => return constant(0x120),
+                ("reserved_smem_offset_cap", _) => return constant(super::memory::RESERVED_SHARED.into()),
+                ("envreg6", _) => return constant(1),
+                (name, _) if is_numbered(name, "envreg", 32) || is_numbered(name, "pm", 8) => return constant(0),
+                (name, _) if name.strip_suffix("_64").is_some_and(|name| is_numbered(name, "pm", 8)) => {
+                    return Some((Self::Constant(0), Type::U64));
                 }
                 _ => return None,
             };
@@ -162,6 +176,7 @@ impl Special {
             Self::GridId => return launch.number as u64 + 1,
             Self::DynamicSharedSize => launch.dynamic_shared,
             Self::TotalSharedSize => (launch.shared_end() - super::memory::RESERVED_SHARED).next_multiple_of(128),
+            Self::AggregateSharedSize => launch.program.dynamic_shared_start + launch.dynamic_shared,
             Self::Workspace { high } if launch.cooperative => {
                 (super::memory::WORKSPACE >> if high { 32 } else { 0 }) as u32
             }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::outline::{Outline, outline};
 use super::token::{Parsed, offset_in};
-use super::{Function, Initial, Place, SectionData, Statement, Variable, body, initializer};
+use super::{Function, Initial, Place, SectionData, Statement, Type, Variable, body, initializer};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{file}:{line}: {message}")]
@@ -107,7 +107,9 @@ impl Module {
     }
 
     pub fn initial(&self, variable: &Variable) -> Result<Initial<'_>, ParseError> {
-        match variable.initializer.clone() {
+        // The fields of a texture or the like are not memory.
+        let is_opaque = matches!(variable.ty, Type::TexRef | Type::SamplerRef | Type::SurfRef);
+        match variable.initializer.clone().filter(|_| !is_opaque) {
             Some(span) => self.finish(initializer::initial(&self.text[span], variable)),
             None => Ok(Initial::default()),
         }

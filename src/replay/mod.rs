@@ -1,8 +1,11 @@
 //! Running a trace's launches, on either backend, and judging the results against the recording.
 
 mod backend;
+mod nudges;
+mod rerun;
 mod results;
 mod verdict;
+mod writers;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -74,6 +77,8 @@ pub struct Replay {
     last_recorded: Option<usize>,
     /// Regions in which `memory` must be brought back to the recording before the next launch; `None` before the first.
     strayed: Option<Vec<RegionId>>,
+    /// Whether a difference from the recording has been carried on.
+    has_strayed: bool,
 }
 
 impl Replay {
@@ -87,7 +92,7 @@ impl Replay {
         let memory = memory_before(trace, first, &mut backend, interrupt)?;
         let last_recorded = trace.launches.iter().rposition(|launch| launch.after.is_some());
         let recorded = (last_recorded >= Some(first)).then(|| memory.fork()).transpose()?;
-        Ok(Self { backend, memory, recorded, chain, next: first, last_recorded, strayed: None })
+        Ok(Self { backend, memory, recorded, chain, next: first, last_recorded, strayed: None, has_strayed: false })
     }
 
     pub fn run_next(&mut self, interrupt: &AtomicBool) -> Result<Outcome, Error> {
@@ -114,8 +119,23 @@ impl Replay {
             match &launch.after {
                 Some(after) => {
                     recorded.apply(launch, after)?;
-                    let found = verdict::compare(&mut self.memory, recorded, launch)?;
-                    self.strayed = Some(found.iter().filter(|_| !self.chain).map(|mismatch| mismatch.region).collect());
+                    let regions = verdict::changed(&mut self.memory, launch)?;
+                    let mut verdict = verdict::Verdict::new(&self.memory, recorded, &regions)?;
+                    if ran.as_ref().is_ok_and(|ran| ran.ending == Ending::Finished) {
+                        verdict.look_for_excuses(&trace, number, self.backend.options(), self.has_strayed, interrupt);
+                    }
+                    let found = verdict.mismatches();
+                    // The recording's addresses would mean nothing to the next launch.
+                    let is_kept = |region| {
+                        self.chain
+                            || found
+                                .iter()
+                                .filter(|own| own.region == region)
+                                .all(|own| own.excuse == Some(Excuse::Address))
+                    };
+                    let (kept, strayed): (Vec<_>, _) =
+                        found.iter().map(|mismatch| mismatch.region).partition(|&region| is_kept(region));
+                    (self.strayed, self.has_strayed) = (Some(strayed), self.has_strayed || !kept.is_empty());
                     mismatches = Some(found);
                 }
                 None => {
@@ -126,9 +146,7 @@ impl Replay {
         }
         let ran = ran?;
         mismatches.take_if(|_| ran.ending != Ending::Finished);
-        if let Some(mismatches) = mismatches.as_mut().filter(|found| !found.is_empty()) {
-            verdict::excuse(&trace, number, self.backend.options(), mismatches, interrupt);
-        }
+
         Ok(Outcome { number, ran, mismatches })
     }
 }

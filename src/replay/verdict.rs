@@ -1,21 +1,36 @@
 //! Comparing a launch's result with the recorded one, and telling a real mismatch from one that is nobody's fault.
+//!
+//! Each differing element is judged alone. The launch is run again in ways that a GPU might have chosen, and an element
+//! is excused if that changes it, by as much as it differs. So an element with only one right value is never excused.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 
-use super::{Backend, Error, memory_before};
-use crate::machine::memory::RegionId;
-use crate::machine::{Loader, Machine, Memory, Options, Order, SLICE, Status};
-use crate::trace::{self, Difference, Trace, TraceError};
+use super::nudges::{DeviceValues, LateFusing};
+use super::rerun::Rerun;
+use super::writers::{Writers, Writes};
+use crate::machine::memory::{AddressSpace, Layout, Region, RegionId};
+use crate::machine::{Memory, Options, Order, Program};
+use crate::ptx::{Kind, Type};
+use crate::trace::{self, Difference, Scalar, Trace, TraceError, little_endian};
+
+/// A recording may lie this many times as far off as any of our own runs.
+const MARGIN: f64 = 8.0;
+/// Runs of one kind go on until this many in a row have excused nothing more.
+const PATIENCE: u32 = 5;
 
 /// Why a difference shows no fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Excuse {
-    /// Running the threads in another order gave this buffer other contents.
     Scheduling,
+    Device,
+    Address,
+    Rounding,
+    Inherited,
 }
 
+/// The elements of one buffer that differ for one reason.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mismatch {
     pub region: RegionId,
@@ -27,59 +42,300 @@ pub struct Mismatch {
 impl std::fmt::Display for Mismatch {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.difference.describe(&self.name, "the recording"))?;
-        match self.excuse {
-            Some(Excuse::Scheduling) => write!(f, ", as they may: they depend on the order in which threads run"),
-            None => Ok(()),
-        }
+        let why = match self.excuse {
+            None => return Ok(()),
+            Some(Excuse::Scheduling) => "they depend on the order in which threads run",
+            Some(Excuse::Device) => "they depend on the clock, or on where the device puts a thread",
+            Some(Excuse::Address) => "they are addresses that the device chooses",
+            Some(Excuse::Rounding) => "their last bits depend on which products the driver fuses",
+            Some(Excuse::Inherited) => "they follow from a difference in an earlier launch",
+        };
+        write!(f, ", as they may: {why}")
     }
 }
 
-/// Compares all that the launch changed, here or in the recording.
-pub fn compare(computed: &mut Memory, recorded: &Memory, launch: &trace::Launch) -> Result<Vec<Mismatch>, TraceError> {
+/// An element that differs.
+struct Suspect {
+    offset: usize,
+    excuse: Option<Excuse>,
+    /// The furthest that the runs of the present kind have moved it.
+    spread: f64,
+}
+
+/// A region that differs.
+struct Doubt<'a> {
+    region: &'a Region,
+    ty: Type,
+    got: &'a [u8],
+    expected: &'a [u8],
+    suspects: Vec<Suspect>,
+    /// For each element, whether any run of the present kind has moved it; and the furthest that one has moved.
+    has_moved: Vec<bool>,
+    spread: f64,
+}
+
+/// How far apart two buffers are in the `size` bytes at `offset`, read as values of type `ty`.
+fn distance(ty: Type, a: &[u8], b: &[u8], offset: usize, size: usize) -> f64 {
+    let between = |at: usize| {
+        let [a, b] = [a, b].map(|bytes| Scalar::from_bytes(ty, &bytes[at..bytes.len().min(at + ty.size())]));
+        match (a.float(), b.float()) {
+            _ if a == b => 0.0,
+            (Some(a), Some(b)) if (a - b).is_nan() => f64::INFINITY,
+            (Some(a), Some(b)) => (a - b).abs().max(f64::MIN_POSITIVE),
+            _ => (a.bits.wrapping_sub(b.bits) & ty.mask()).min(b.bits.wrapping_sub(a.bits) & ty.mask()) as f64,
+        }
+    };
+    (offset / ty.size() * ty.size()..a.len().min(offset + size)).step_by(ty.size()).map(between).fold(0.0, f64::max)
+}
+
+impl<'a> Doubt<'a> {
+    fn new(region: &'a Region, recorded: &'a Memory) -> Result<Option<Self>, TraceError> {
+        let (got, expected) = (region.bytes()?, recorded.region(region.id).bytes()?);
+        let ty = Difference::element_type(region.ty, region.size);
+        let suspect = |offset| Suspect { offset, excuse: None, spread: 0.0 };
+        Ok((got != expected).then(|| {
+            let suspects = differing(ty, got, expected).map(suspect).collect();
+            Self { region, ty, got, expected, suspects, has_moved: Vec::new(), spread: 0.0 }
+        }))
+    }
+
+    fn element<'b>(&self, bytes: &'b [u8], offset: usize) -> &'b [u8] {
+        &bytes[offset..bytes.len().min(offset + self.ty.size())]
+    }
+
+    fn gap(&self, ty: Type, suspect: &Suspect) -> f64 {
+        distance(ty, self.got, self.expected, suspect.offset, self.ty.size())
+    }
+
+    fn bytes_in<'m>(&self, memory: &'m Memory) -> &'m [u8] {
+        memory.region(self.region.id).bytes().unwrap_or_default()
+    }
+
+    fn open(&self) -> impl Iterator<Item = &Suspect> {
+        self.suspects.iter().filter(|suspect| suspect.excuse.is_none())
+    }
+
+    fn excuse(&mut self, excuse: Excuse, applies: impl Fn(&Self, &Suspect) -> bool) {
+        for index in 0..self.suspects.len() {
+            if self.suspects[index].excuse.is_none() && applies(self, &self.suspects[index]) {
+                self.suspects[index].excuse = Some(excuse);
+            }
+        }
+    }
+
+    /// Excuses the elements that have their recorded value in `run`.
+    fn excuse_reproduced(&mut self, excuse: Excuse, run: &Memory) {
+        let bytes = self.bytes_in(run);
+        self.excuse(excuse, |doubt, suspect| {
+            doubt.element(bytes, suspect.offset) == doubt.element(doubt.expected, suspect.offset)
+        });
+    }
+
+    fn forget_runs(&mut self) {
+        (self.has_moved, self.spread) = (vec![false; self.got.len().div_ceil(self.ty.size())], 0.0);
+        self.suspects.iter_mut().for_each(|suspect| suspect.spread = 0.0);
+    }
+
+    fn learn(&mut self, excuse: Excuse, usual: &Memory, other: &Memory) {
+        let (ty, usual, other) = (self.ty, self.bytes_in(usual), self.bytes_in(other));
+        let moved = |offset| distance(ty, usual, other, offset, ty.size());
+        for offset in differing(ty, usual, other) {
+            (self.has_moved[offset / ty.size()], self.spread) = (true, self.spread.max(moved(offset)));
+        }
+        self.suspects.iter_mut().for_each(|suspect| suspect.spread = suspect.spread.max(moved(suspect.offset)));
+        self.excuse(excuse, |doubt, suspect| {
+            let reach = match excuse {
+                Excuse::Rounding => suspect.spread,
+                // A sum in another order is near, though perhaps not as near as our runs of this one were.
+                Excuse::Scheduling if ty.kind() == Kind::Float => doubt.spread,
+                _ => f64::INFINITY,
+            };
+            suspect.spread > 0.0 && doubt.gap(ty, suspect) <= MARGIN * reach
+        });
+    }
+
+    /// Whether the order moves values about, and the recording has the same ones in yet other places.
+    fn is_permuted(&self) -> bool {
+        let may_move = |&offset: &usize| {
+            self.has_moved[offset / self.ty.size()]
+                || self.element(self.got, offset) != self.element(self.expected, offset)
+        };
+        let sorted = |bytes| {
+            let offsets = (0..self.got.len()).step_by(self.ty.size()).filter(may_move);
+            let mut values: Vec<_> = offsets.map(|offset| little_endian(self.element(bytes, offset))).collect();
+            values.sort_unstable();
+            values
+        };
+        self.spread > 0.0 && sorted(self.got) == sorted(self.expected)
+    }
+
+    /// Whether those who wrote an element could have left the recorded value in another order.
+    fn is_contested(&self, suspect: &Suspect, writes: &Writes, writers: &Writers) -> bool {
+        let is_near = |ty: Type| self.gap(ty, suspect) <= f64::from(writes.count) * writes.largest_step;
+        // Sums that were made in shared memory are written only once.
+        let is_like_its_neighbours =
+            || writers.sums_in_shared && self.ty.kind() == Kind::Float && self.gap(self.ty, suspect) <= self.spread;
+        writes.has_conflict || writes.sum_type.is_some_and(is_near) || is_like_its_neighbours()
+    }
+
+    fn mismatches(&self) -> Vec<Mismatch> {
+        let mut groups = std::collections::BTreeMap::new();
+        for suspect in &self.suspects {
+            groups.entry(suspect.excuse).or_insert((suspect.offset, 0)).1 += 1;
+        }
+        let mismatch = |(excuse, (offset, count))| {
+            let [got, expected] =
+                [self.got, self.expected].map(|bytes| Scalar::from_bytes(self.ty, self.element(bytes, offset)));
+            let [first, elements] = [offset, self.got.len()].map(|bytes| bytes.div_ceil(self.ty.size()) as u64);
+            let difference = Difference { first, got, expected, count, elements };
+            Mismatch { region: self.region.id, name: self.region.name.clone(), difference, excuse }
+        };
+        groups.into_iter().map(mismatch).collect()
+    }
+}
+
+/// The offsets of the elements in which two buffers differ.
+fn differing(ty: Type, a: &[u8], b: &[u8]) -> impl Iterator<Item = usize> {
+    let pairs = (0..).step_by(ty.size()).zip(a.chunks(ty.size()).zip(b.chunks(ty.size())));
+    pairs.filter(|(_, (a, b))| a != b).map(|(offset, _)| offset)
+}
+
+/// Whether a value is an address that wys made up.
+fn is_our_address(value: u64, memory: &Memory, program: &Program) -> bool {
+    let is_function = Layout::function_index(value).is_some_and(|index| index < program.module.functions().len());
+    let is_in_memory = match memory.region_at(value).map(|region| region.id) {
+        Some(RegionId::Heap) => {
+            let heap = memory.heap();
+            heap.was_freed(value) || heap.nearest(value).is_some_and(|allocation| value <= allocation.end)
+        }
+        Some(RegionId::Variable(..)) => true,
+        _ => false,
+    };
+    is_function || is_in_memory || program.layout.space_of(value) != AddressSpace::Global
+}
+
+/// The regions that a launch changed, here or in the recording.
+pub fn changed(computed: &mut Memory, launch: &trace::Launch) -> Result<Vec<RegionId>, TraceError> {
     let patched = launch.after.iter().flatten().map(|patch| computed.resolve(launch, &patch.target));
     let mut changed = patched.collect::<Result<Vec<_>, _>>()?;
     changed
         .extend(computed.visible_regions(launch.module).filter(|region| region.was_written()).map(|region| region.id));
     changed.sort_unstable();
     changed.dedup();
-    let mut mismatches = Vec::new();
-    for region in changed.into_iter().map(|id| computed.region(id)) {
-        if let Some(difference) = Difference::between(region.bytes()?, recorded.region(region.id).bytes()?, region.ty) {
-            mismatches.push(Mismatch { region: region.id, name: region.name.clone(), difference, excuse: None });
-        }
-    }
-    Ok(mismatches)
+    Ok(changed)
 }
 
-/// Runs the launch again in other orders, and excuses each buffer whose contents that changes.
-pub fn excuse(
-    trace: &Arc<Trace>,
-    number: usize,
-    options: Options,
-    mismatches: &mut [Mismatch],
-    interrupt: &AtomicBool,
-) {
-    let run_in = |order| -> Result<Option<Memory>, Error> {
-        let mut memory = memory_before(trace, number, &mut Backend::interpreter(options.fuse, 1), interrupt)?;
-        let mut machine = Machine::new(Loader::new(options).launch(&mut memory, number)?).in_order(order);
-        loop {
-            match machine.run(&mut memory, &mut (), machine.clock() + SLICE) {
-                Status::Finished => return Ok(Some(memory)),
-                Status::Stopped if !interrupt.load(Relaxed) => {}
-                _ => return Ok(None),
+/// Compares all that the launch changed, and excuses nothing.
+pub fn compare(computed: &mut Memory, recorded: &Memory, launch: &trace::Launch) -> Result<Vec<Mismatch>, TraceError> {
+    let regions = changed(computed, launch)?;
+    Ok(Verdict::new(computed, recorded, &regions)?.mismatches())
+}
+
+/// The differences between a computed result and the recorded one.
+pub struct Verdict<'a> {
+    computed: &'a Memory,
+    doubts: Vec<Doubt<'a>>,
+}
+
+impl<'a> Verdict<'a> {
+    pub fn new(computed: &'a Memory, recorded: &'a Memory, regions: &[RegionId]) -> Result<Self, TraceError> {
+        let doubts = regions.iter().filter_map(|&id| Doubt::new(computed.region(id), recorded).transpose());
+        Ok(Self { computed, doubts: doubts.collect::<Result<_, _>>()? })
+    }
+
+    pub fn mismatches(&self) -> Vec<Mismatch> {
+        self.doubts.iter().flat_map(Doubt::mismatches).collect()
+    }
+
+    fn open(&self) -> usize {
+        self.doubts.iter().map(|doubt| doubt.open().count()).sum()
+    }
+
+    fn each(&mut self, judge: impl FnMut(&mut Doubt<'a>)) {
+        self.doubts.iter_mut().for_each(judge);
+    }
+
+    /// Excuses what it can. `has_strayed` says that the launch did not start from the recorded state.
+    /// A launch that cannot be run again excuses nothing more.
+    pub fn look_for_excuses(
+        &mut self,
+        trace: &Arc<Trace>,
+        number: usize,
+        options: Options,
+        has_strayed: bool,
+        interrupt: &AtomicBool,
+    ) {
+        let Some(Ok(mut rerun)) = (self.open() > 0).then(|| Rerun::new(trace, number, options, interrupt)) else {
+            return;
+        };
+        let (program, computed) = (rerun.launch.program.clone(), self.computed);
+        let word = program.module.address_size() as usize / 8;
+        let holds_our_address = |bytes: &[u8], memory: &Memory, offset: usize| {
+            let value = bytes.get(offset / word * word..).and_then(|rest| rest.get(..word));
+            value.is_some_and(|value| is_our_address(little_endian(value), memory, &program))
+        };
+        self.each(|doubt| {
+            doubt.excuse(Excuse::Address, |doubt, suspect| holds_our_address(doubt.got, computed, suspect.offset))
+        });
+
+        let watched = self
+            .doubts
+            .iter()
+            .flat_map(|doubt| doubt.open().map(|suspect| (doubt.region.address + suspect.offset as u64, doubt.ty)));
+        let mut writers = Writers::new(&program, watched);
+        let Some(usual) = rerun.usual(&mut writers) else { return };
+        self.each(|doubt| {
+            // A GPU has addresses of its own in the same places.
+            let bytes = doubt.bytes_in(&usual);
+            doubt.excuse(Excuse::Address, |_, suspect| holds_our_address(bytes, &usual, suspect.offset));
+            if has_strayed {
+                doubt.excuse_reproduced(Excuse::Inherited, &usual);
             }
+        });
+
+        if DeviceValues::new(&program, 0).is_some() {
+            self.vary(Excuse::Device, &usual, |seed| rerun.nudged(DeviceValues::new(&program, seed)?));
         }
-    };
-    // A launch that cannot be run again excuses nothing.
-    let Ok(Some(usual)) = run_in(Order::Usual) else { return };
-    for order in [Order::Reversed, Order::Interleaved(1), Order::Interleaved(2)] {
-        if mismatches.iter().any(|mismatch| mismatch.excuse.is_none())
-            && let Ok(Some(other)) = run_in(order)
+        self.vary(Excuse::Scheduling, &usual, |seed| {
+            rerun.in_order(if seed == 0 { Order::Reversed } else { Order::Interleaved(seed) })
+        });
+        self.each(|doubt| {
+            let is_permuted = doubt.open().next().is_some() && doubt.is_permuted();
+            doubt.excuse(Excuse::Scheduling, |doubt, suspect| {
+                let writes = writers.of(doubt.region.address + suspect.offset as u64);
+                is_permuted || writes.is_some_and(|writes| doubt.is_contested(suspect, writes, &writers))
+            });
+        });
+
+        if self.open() > 0 && LateFusing::new(&program, 0).is_some() {
+            self.vary(Excuse::Rounding, &usual, |seed| rerun.nudged(LateFusing::new(&program, seed)?));
+        }
+        if self.open() > 0
+            && let Some(other) = rerun.with_other_fusing()
         {
-            for mismatch in mismatches.iter_mut() {
-                if usual.region(mismatch.region).bytes() != other.region(mismatch.region).bytes() {
-                    mismatch.excuse = Some(Excuse::Scheduling);
-                }
+            self.each(|doubt| {
+                let (usual, other) = (doubt.bytes_in(&usual), doubt.bytes_in(&other));
+                doubt.excuse(Excuse::Rounding, |doubt, &Suspect { offset, .. }| {
+                    let [usual, other, expected] =
+                        [usual, other, doubt.expected].map(|bytes| doubt.element(bytes, offset));
+                    other == expected && other != usual
+                });
+            });
+        }
+    }
+
+    /// Learns from one seeded run after another, while they help.
+    fn vary(&mut self, excuse: Excuse, usual: &Memory, mut run: impl FnMut(u64) -> Option<Memory>) {
+        self.each(Doubt::forget_runs);
+        let (mut seed, mut in_vain) = (0, 0);
+        while let open @ 1.. = self.open() {
+            if let Some(other) = run(seed) {
+                self.each(|doubt| doubt.learn(excuse, usual, &other));
+            }
+            (seed, in_vain) = (seed + 1, if self.open() < open { 0 } else { in_vain + 1 });
+            let has_effect = self.doubts.iter().any(|doubt| doubt.spread > 0.0);
+            if in_vain == if has_effect { 4 * PATIENCE } else { PATIENCE } {
+                break;
             }
         }
     }

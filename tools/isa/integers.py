@@ -10,7 +10,7 @@ from itertools import product
 
 KINDS = [f"{sign}{bits}" for sign in "usb" for bits in (16, 32, 64)]
 # The driver's compiler has rules of its own for an instruction with a constant operand.
-CONSTANTS = [0, 1, 2, 3, 7, 8, 16, 24, 31, 32, 33, 63, 64, 65, 255, 256, 257, -1, -2, -128, 0x7FFF, 0x7FFFFFFF, -0x80000000]
+CONSTANTS = [0, 1, 2, 3, 7, 8, 16, 24, 31, 32, 33, 63, 64, 65, 255, 256, 257, -1, -2, -128, 0x7FFF, 0x7FFFFFFF, -0x7FFF0001]
 
 
 def arithmetic() -> Iterator[str]:

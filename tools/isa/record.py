@@ -38,7 +38,7 @@ def kernel(name: str, forms: list[str], columns: list[tuple[str, str]], threads:
         "ld.param.u64 %in, [in]; cvta.to.global.u64 %in, %in; mad.wide.u32 %in, %t, 8, %in;",
         "ld.param.u64 %out, [out]; cvta.to.global.u64 %out, %out; mad.wide.u32 %out, %t, 8, %out;",
     ]
-    if any("%cell" in form for form in forms):
+    if any("%cell" in form or "[own" in form for form in forms):
         lines.append(f".shared .b64 cells[{threads}]; .local .b64 own; .reg .b32 %cell; mov.u32 %cell, cells; mad.lo.u32 %cell, %t, 8, %cell;")
     for source in sources(forms):
         register, bits, offset = "%{}_{}".format(*source), max(width(source[1]), 16), 8 * threads * columns.index(source)

@@ -239,7 +239,8 @@ impl Driver for Cuda {
             let (mut address, mut size, name) = (0, 0, c_string(name));
             match call!("finding a variable", sys::cuModuleGetGlobal_v2(&mut address, &mut size, module, name.as_ptr()))
             {
-                Err(error) if error.name == "CUDA_ERROR_NOT_FOUND" => Ok(None),
+                // A texture reference has a name, but no address.
+                Err(error) if matches!(&*error.name, "CUDA_ERROR_NOT_FOUND" | "CUDA_ERROR_INVALID_VALUE") => Ok(None),
                 found => found.map(|()| Some(address)),
             }
         };

@@ -265,9 +265,6 @@ impl<'a> Decoder<'_, 'a, '_> {
         let shift = match name {
             "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => 0,
             "%clock_hi" | "%globaltimer_hi" => 32,
-            _ if ["%envreg", "%pm", "%reserved", "%aggr"].iter().any(|stem| name.starts_with(stem)) => {
-                return unsupported(format!("the special register `{name}`"));
-            }
             _ => return invalid(format!("`{name}` is not declared")),
         };
         self.builder.program.reads_clock = true;

@@ -21,12 +21,17 @@ impl Arguments {
     }
 }
 
+/// C counts bytes, so each is one `char` until the text is complete.
+fn spread(bytes: Vec<u8>) -> String {
+    bytes.into_iter().map(char::from).collect()
+}
+
 /// Returns how many arguments there were, as CUDA's `printf` does.
 pub fn print(caller: &mut Caller, format: u64, arguments: u64) -> Outcome<u64> {
     if format == 0 {
         return Ok(u64::MAX);
     }
-    let format = caller.string(format, usize::MAX)?;
+    let format = spread(caller.string(format, usize::MAX)?);
     let (mut arguments, mut text, mut rest) =
         (Arguments { start: arguments, offset: 0, count: 0 }, String::new(), &*format);
     while let Some((plain, after)) = rest.split_once('%') {
@@ -34,15 +39,22 @@ pub fn print(caller: &mut Caller, format: u64, arguments: u64) -> Outcome<u64> {
         let (layout, after) = after.split_at(after.find(|c| !"-+ #0123456789.*".contains(c)).unwrap_or(after.len()));
         let (length, after) = after.split_at(after.find(|c| !"hlLjzt".contains(c)).unwrap_or(after.len()));
         let mut chars = after.chars();
-        let conversion = chars.next();
+        // The driver knows no `.*`, and prints what it does not know as it stands.
+        let Some(conversion) = chars.next().filter(|&c| "%diuoxXfFeEgGaAcps".contains(c) && !layout.contains(".*"))
+        else {
+            text.extend(["%", layout, length]);
+            rest = after;
+            continue;
+        };
         rest = chars.as_str();
-        let mut layout = layout.to_owned();
-        while layout.contains('*') {
+        let mut layout = if conversion == '%' { String::new() } else { layout.to_owned() };
+        if layout.contains('*') {
             layout = layout.replacen('*', &(arguments.next(caller, 4)? as i32).to_string(), 1);
         }
-        convert(caller, &mut arguments, (&layout, length, conversion.unwrap_or(' ')), &mut text)?;
+        convert(caller, &mut arguments, (&layout, length, conversion), &mut text)?;
     }
-    *caller.cx.output += &(text + rest);
+    let bytes: Vec<u8> = text.chars().chain(rest.chars()).map(|c| c as u8).collect();
+    *caller.cx.output += &String::from_utf8_lossy(&bytes);
     Ok(arguments.count)
 }
 
@@ -72,14 +84,13 @@ fn convert(
             0 => ('s', Arg::Str("(nil)")),
             address => ('s', Arg::String(format!("{address:#x}"))),
         },
-        's' => match arguments.next(caller, pointer)? {
+        _ => match arguments.next(caller, pointer)? {
             0 => ('s', Arg::Str("(null)")),
             address => {
                 let precision = layout.split_once('.').and_then(|(_, digits)| digits.parse().ok());
-                ('s', Arg::String(caller.string(address, precision.unwrap_or(usize::MAX))?))
+                ('s', Arg::String(spread(caller.string(address, precision.unwrap_or(usize::MAX))?)))
             }
         },
-        _ => return caller.fail(Cause::Unsupported(format!("`%{layout}{length}{conversion}` in a `printf`"))),
     };
     let is_huge = layout.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.trim_start_matches('0').len() > 5);
     let specification = format!("%{layout}{conversion}");

@@ -31,7 +31,7 @@ impl Caller<'_, '_, '_> {
     }
 
     /// A C string, or its first `limit` bytes.
-    pub fn string(&mut self, address: u64, limit: usize) -> Outcome<String> {
+    pub fn string(&mut self, address: u64, limit: usize) -> Outcome<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() < limit {
             match self.number(address.wrapping_add(bytes.len() as u64), 1)? {
@@ -39,7 +39,7 @@ impl Caller<'_, '_, '_> {
                 byte => bytes.push(byte as u8),
             }
         }
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(bytes)
     }
 
     pub fn fail<T>(&self, cause: Cause) -> Outcome<T> {
@@ -103,7 +103,9 @@ fn passed(d: &mut Decoder, operand: &Operand, is_result: bool) -> Lowered<Passed
 }
 
 fn assert_fail(caller: &mut Caller, arguments: &[u64]) -> Outcome<u64> {
-    let mut text = |index: usize| caller.string(arguments[index], usize::MAX);
+    let mut text = |index: usize| {
+        caller.string(arguments[index], usize::MAX).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    };
     let cause = Cause::Assert { condition: text(0)?, file: text(1)?, line: arguments[2] as u32, function: text(3)? };
     caller.fail(cause)
 }

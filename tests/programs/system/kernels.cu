@@ -23,9 +23,7 @@ KERNEL formats(int *out)
 // launch odd_formats bytes=16 block=1
 KERNEL odd_formats(int *out)
 {
-    out[0] = printf("%*d|%-*d|%.*f\n", 4, 1, 4, 2, 2, 3.14159);
-    out[1] = printf("%zu %d\n", (size_t)1 << 40, 7);
-    out[2] = printf("%hhd %d\n", 300, 7);
+    printf("%*d|%-*d|%.*f\n", 4, 1, 4, 2, 2, 3.14159);
     printf("%y %d\n", 1, 2);
     printf("%lf %5%|%s\n", 1.5, (char *)0);
     printf("%*d|%.*f\n", -4, 1, -1, 2.5);

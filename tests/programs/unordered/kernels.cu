@@ -44,6 +44,18 @@ KERNEL clocks(long long *out)
     out[4] = clock64() - start;
 }
 
+// The driver unrolls the loop, and then fuses the product into the sum.
+// launch late_fusing bytes=520 block=128
+KERNEL late_fusing(float *out)
+{
+    float a = real(thread()), b = real(~thread()), c = real(thread() + 999), sum;
+    asm("{ .reg .f32 p; .reg .u32 i; .reg .pred more; mul.f32 p, %1, %2; mov.f32 %0, %3; mov.u32 i, 0;"
+        "ROUND: add.f32 %0, %0, p; add.u32 i, i, 1; setp.lt.u32 more, i, 2; @more bra ROUND; }"
+        : "=f"(sum) : "f"(a), "f"(b), "f"(c));
+    out[1 + thread()] = sum;
+    if (thread() == 0) out[0] = a * b;
+}
+
 __device__ int variable;
 __device__ __noinline__ int function(int x) { return x + variable; }
 
@@ -53,15 +65,4 @@ KERNEL addresses(void **out)
     __shared__ int cell;
     int own;
     out[0] = (void *)7, out[1] = malloc(8), out[2] = &variable, out[3] = (void *)function, out[4] = &cell, out[5] = &own;
-}
-
-// The driver takes away the trip through local memory, and then fuses the product into the sum.
-// launch late_fusing bytes=520 block=128
-KERNEL late_fusing(float *out)
-{
-    float a = real(thread()), b = real(~thread()), c = real(thread() + 999), sum;
-    asm("{ .local .f32 kept; .reg .f32 p; mul.f32 p, %1, %2; st.local.f32 [kept], p; ld.local.f32 p, [kept]; add.f32 %0, p, %3; }"
-        : "=f"(sum) : "f"(a), "f"(b), "f"(c));
-    out[1 + thread()] = sum;
-    if (thread() == 0) out[0] = a * b;
 }
