@@ -1,4 +1,4 @@
-//! The float, conversion, comparison and video instructions, against what an H100 did. `tools/isa/record.py` made the
+//! The scalar, memory and warp instructions, against what an H100 did. `tools/isa/record.py` made the
 //! traces: a mismatch at `out[i]` is in the form on line `i / 256` of those in `forms.ptx` that end in a store.
 
 use std::path::Path;
@@ -12,7 +12,7 @@ fn matches_the_recording(family: &str) {
     let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
     // The last launch's `after` holds the results of all.
     let last = report["launches"].as_array().unwrap().last().unwrap();
-    assert_eq!(last["result"], "match", "{last:#}");
+    assert!(last["result"] == "match" && last["mismatches"] == serde_json::json!([]), "{last:#}");
 }
 
 macro_rules! families {
@@ -25,3 +25,4 @@ macro_rules! families {
 }
 
 families!(float half approx convert compare video contraction);
+families!(integer constant atomic memory warp);

@@ -31,6 +31,9 @@ impl Launch {
             let extents: Vec<u32> = kernel.directive(name)?.iter().map(|&extent| extent as u32).collect();
             Dim3::padded(&extents, 1).ok()
         };
+        if kernel.directive("blocksareclusters").is_some() {
+            return Err(recorded.error("`.blocksareclusters` is not supported"));
+        }
         let cluster = recorded.cluster.or(required("reqnctapercluster"));
         check_cluster(recorded.grid, cluster.unwrap_or(Dim3::ONE)).map_err(|cause| recorded.error(cause))?;
         let block = recorded.block;

@@ -107,10 +107,9 @@ impl Preset {
                 ("envreg1", _) => Workspace { high: true },
                 ("envreg2", _) => Workspace { high: false },
                 ("aggr_smem_size", _) => AggregateSharedSize,
-                ("reserved_smem_offset_0" | "reserved_smem_offset_1", _) => {
-                    return Some((Self::Shared { offset: 0, dynamic: false }, Type::U32));
+                ("reserved_smem_offset_begin" | "reserved_smem_offset_0" | "reserved_smem_offset_1", _) => {
+                    return constant(0);
                 }
-                ("reserved_smem_offset_begin", _) => return constant(0),
                 ("reserved_smem_offset_end" | "envreg10", _) => return constant(0x120),
                 ("reserved_smem_offset_cap", _) => return constant(super::memory::RESERVED_SHARED.into()),
                 ("envreg6", _) => return constant(1),

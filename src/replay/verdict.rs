@@ -6,6 +6,8 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use rustc_hash::FxHashMap;
+
 use super::nudges::{DeviceValues, LateFusing};
 use super::rerun::Rerun;
 use super::writers::{Writers, Writes};
@@ -69,8 +71,7 @@ struct Doubt<'a> {
     got: &'a [u8],
     expected: &'a [u8],
     suspects: Vec<Suspect>,
-    /// For each element, whether any run of the present kind has moved it; and the furthest that one has moved.
-    has_moved: Vec<bool>,
+    /// The furthest that the runs of the present kind have moved any element.
     spread: f64,
 }
 
@@ -95,7 +96,7 @@ impl<'a> Doubt<'a> {
         let suspect = |offset| Suspect { offset, excuse: None, spread: 0.0 };
         Ok((got != expected).then(|| {
             let suspects = differing(ty, got, expected).map(suspect).collect();
-            Self { region, ty, got, expected, suspects, has_moved: Vec::new(), spread: 0.0 }
+            Self { region, ty, got, expected, suspects, spread: 0.0 }
         }))
     }
 
@@ -132,16 +133,14 @@ impl<'a> Doubt<'a> {
     }
 
     fn forget_runs(&mut self) {
-        (self.has_moved, self.spread) = (vec![false; self.got.len().div_ceil(self.ty.size())], 0.0);
+        self.spread = 0.0;
         self.suspects.iter_mut().for_each(|suspect| suspect.spread = 0.0);
     }
 
     fn learn(&mut self, excuse: Excuse, usual: &Memory, other: &Memory) {
         let (ty, usual, other) = (self.ty, self.bytes_in(usual), self.bytes_in(other));
         let moved = |offset| distance(ty, usual, other, offset, ty.size());
-        for offset in differing(ty, usual, other) {
-            (self.has_moved[offset / ty.size()], self.spread) = (true, self.spread.max(moved(offset)));
-        }
+        self.spread = differing(ty, usual, other).map(moved).fold(self.spread, f64::max);
         self.suspects.iter_mut().for_each(|suspect| suspect.spread = suspect.spread.max(moved(suspect.offset)));
         self.excuse(excuse, |doubt, suspect| {
             let reach = match excuse {
@@ -154,19 +153,22 @@ impl<'a> Doubt<'a> {
         });
     }
 
-    /// Whether the order moves values about, and the recording has the same ones in yet other places.
-    fn is_permuted(&self) -> bool {
-        let may_move = |&offset: &usize| {
-            self.has_moved[offset / self.ty.size()]
-                || self.element(self.got, offset) != self.element(self.expected, offset)
-        };
-        let sorted = |bytes| {
-            let offsets = (0..self.got.len()).step_by(self.ty.size()).filter(may_move);
-            let mut values: Vec<_> = offsets.map(|offset| little_endian(self.element(bytes, offset))).collect();
-            values.sort_unstable();
-            values
-        };
-        self.spread > 0.0 && sorted(self.got) == sorted(self.expected)
+    /// Where the order moves values about, excuses those that the recording has just as often, in yet other places.
+    fn excuse_permuted(&mut self) {
+        if self.spread == 0.0 || self.open().next().is_none() {
+            return;
+        }
+        let values =
+            |doubt: &Self, offset| [doubt.got, doubt.expected].map(|bytes| little_endian(doubt.element(bytes, offset)));
+        let mut surplus = FxHashMap::<u64, i64>::default();
+        for suspect in &self.suspects {
+            let [got, expected] = values(self, suspect.offset);
+            *surplus.entry(got).or_default() += 1;
+            *surplus.entry(expected).or_default() -= 1;
+        }
+        self.excuse(Excuse::Scheduling, |doubt, suspect| {
+            values(doubt, suspect.offset).iter().all(|value| surplus[value] == 0)
+        });
     }
 
     /// Whether those who wrote an element could have left the recorded value in another order.
@@ -300,10 +302,10 @@ impl<'a> Verdict<'a> {
             rerun.in_order(if seed == 0 { Order::Reversed } else { Order::Interleaved(seed) })
         });
         self.each(|doubt| {
-            let is_permuted = doubt.open().next().is_some() && doubt.is_permuted();
+            doubt.excuse_permuted();
             doubt.excuse(Excuse::Scheduling, |doubt, suspect| {
                 let writes = writers.of(doubt.region.address + suspect.offset as u64);
-                is_permuted || writes.is_some_and(|writes| doubt.is_contested(suspect, writes, &writers))
+                writes.is_some_and(|writes| doubt.is_contested(suspect, writes, &writers))
             });
         });
 

@@ -89,7 +89,7 @@ def integer_families(samples: int) -> dict[str, list[str]]:
     forms = list(arithmetic())
     return {
         "integer": forms,
-        "constant": list(dict.fromkeys(with_constants(forms, samples))),
+        "constant": list(dict.fromkeys(with_constants(forms, samples * 5 // 2))),
         "atomic": list(atomics()),
         "memory": list(memory()),
         "warp": list(warp()),

@@ -110,6 +110,7 @@ pub fn isspacep(d: &mut Decoder) -> Lowered {
                 (AddressSpace::Shared, (AddressSpace::Cluster, shared)) => {
                     shared >> RANK_SHIFT == u64::from(cx.memory.rank)
                 }
+                (AddressSpace::Global, (AddressSpace::Param, _)) => true,
                 (AddressSpace::Const, _) => layout.is_constant(address),
                 (_, (space, _)) => space == wanted && !layout.is_constant(address),
             };

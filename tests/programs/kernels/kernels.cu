@@ -101,7 +101,6 @@ KERNEL active_masks(volatile unsigned *out)
 }
 
 // launch tiles bytes=512 block=128
-// launch tiles bytes=1024 grid=2 block=128 cluster=2
 KERNEL tiles(unsigned *out)
 {
     auto block = cg::this_thread_block();

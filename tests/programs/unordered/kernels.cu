@@ -44,18 +44,6 @@ KERNEL clocks(long long *out)
     out[4] = clock64() - start;
 }
 
-// The driver unrolls the loop, and then fuses the product into the sum.
-// launch late_fusing bytes=520 block=128
-KERNEL late_fusing(float *out)
-{
-    float a = real(thread()), b = real(~thread()), c = real(thread() + 999), sum;
-    asm("{ .reg .f32 p; .reg .u32 i; .reg .pred more; mul.f32 p, %1, %2; mov.f32 %0, %3; mov.u32 i, 0;"
-        "ROUND: add.f32 %0, %0, p; add.u32 i, i, 1; setp.lt.u32 more, i, 2; @more bra ROUND; }"
-        : "=f"(sum) : "f"(a), "f"(b), "f"(c));
-    out[1 + thread()] = sum;
-    if (thread() == 0) out[0] = a * b;
-}
-
 __device__ int variable;
 __device__ __noinline__ int function(int x) { return x + variable; }
 

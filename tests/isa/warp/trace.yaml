@@ -1,0 +1,11 @@
+version: 1
+device: {name: NVIDIA H100 80GB HBM3, sm: 90, multiprocessors: 132}
+launches:
+  - module: forms.ptx
+    kernel: warp_0
+    grid: [1]
+    block: [256]
+    params: [{ptr: in}, {ptr: out, offset: 0}]
+    alloc: [{name: in, size: 8192, type: u64}, {name: out, size: 122880, type: u64}]
+    before: [{buffer: in, file: in.bin.zst}]
+    after: [{buffer: out, file: out.bin.zst}]
