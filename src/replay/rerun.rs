@@ -31,7 +31,8 @@ impl<'a> Rerun<'a> {
         Some(memory)
     }
 
-    pub fn in_order(&self, order: Order) -> Option<Memory> {
+    pub fn in_other_order(&self, seed: u64) -> Option<Memory> {
+        let order = if seed == 0 { Order::Reversed } else { Order::Interleaved(seed) };
         Some(self.run(Machine::new(self.launch.clone()).in_order(order), &mut (), |_, _| {})?.0)
     }
 

@@ -12,7 +12,7 @@ use super::nudges::{DeviceValues, LateFusing};
 use super::rerun::Rerun;
 use super::writers::{Writers, Writes};
 use crate::machine::memory::{AddressSpace, Layout, Region, RegionId};
-use crate::machine::{Memory, Options, Order, Program};
+use crate::machine::{Memory, Options, Program};
 use crate::ptx::{Kind, Type};
 use crate::trace::{self, Difference, Scalar, Trace, TraceError, little_endian};
 
@@ -298,9 +298,7 @@ impl<'a> Verdict<'a> {
         if DeviceValues::new(&program, 0).is_some() {
             self.vary(Excuse::Device, &usual, |seed| rerun.nudged(DeviceValues::new(&program, seed)?));
         }
-        self.vary(Excuse::Scheduling, &usual, |seed| {
-            rerun.in_order(if seed == 0 { Order::Reversed } else { Order::Interleaved(seed) })
-        });
+        self.vary(Excuse::Scheduling, &usual, |seed| rerun.in_other_order(seed));
         self.each(|doubt| {
             doubt.excuse_permuted();
             doubt.excuse(Excuse::Scheduling, |doubt, suspect| {
@@ -338,6 +336,25 @@ impl<'a> Verdict<'a> {
             let has_effect = self.doubts.iter().any(|doubt| doubt.spread > 0.0);
             if in_vain == if has_effect { 4 * PATIENCE } else { PATIENCE } {
                 break;
+            }
+        }
+    }
+}
+
+/// For a caller that has not both results at hand: excuses each whole buffer whose contents depend on the order.
+pub fn excuse(
+    trace: &Arc<Trace>,
+    number: usize,
+    options: Options,
+    mismatches: &mut [Mismatch],
+    interrupt: &AtomicBool,
+) {
+    let Ok(mut rerun) = Rerun::new(trace, number, options, interrupt) else { return };
+    let Some(usual) = rerun.usual(&mut ()) else { return };
+    for other in (0..3).filter_map(|seed| rerun.in_other_order(seed)) {
+        for mismatch in mismatches.iter_mut() {
+            if usual.region(mismatch.region).bytes() != other.region(mismatch.region).bytes() {
+                mismatch.excuse = Some(Excuse::Scheduling);
             }
         }
     }
