@@ -70,7 +70,8 @@ pub fn div(a: f32, b: f32) -> f32 {
 
 #[inline(always)]
 pub fn sqrt(a: f32) -> f32 {
-    canonical(a.sqrt())
+    // Given `canonical(a.sqrt())`, the optimiser would keep the host's NaN in place of ours.
+    if a >= 0.0 { a.abs().sqrt().copysign(a) } else { NAN }
 }
 
 /// Ignores one NaN, and puts -0 below +0.

@@ -42,8 +42,10 @@ impl Writers {
 
     fn note(&mut self, step: &Step, access: &Access, lane: usize) {
         let (program, start) = (&step.warp.launch.program, access.addresses[lane]);
-        let added =
-            (access.kind == AccessKind::Atomic).then(|| float_type(program, step.pc)).flatten().map(|(ty, _)| ty);
+        let added = (access.kind == AccessKind::Atomic && program.mnemonic(step.pc).contains(".add"))
+            .then(|| float_type(program, step.pc))
+            .flatten()
+            .map(|(ty, _)| ty);
         self.sums_in_shared |= added.is_some() && program.layout.space_of(start) == AddressSpace::Cluster;
         let touched = self.elements.range_mut(start.saturating_sub(7)..start.saturating_add(access.size.into()));
         for (&address, (ty, writes)) in touched.filter(|(address, (ty, _))| **address + ty.size() as u64 > start) {
@@ -57,7 +59,10 @@ impl Writers {
                     && access.addresses[other] == start
                     && differs();
                 // Plain stores from several warps are a sum under a lock, if the kernel has one.
-                let is_locked_sum = ty.kind() == Kind::Float && program.order_matters && warp != step.warp.id;
+                let is_locked_sum = access.kind == AccessKind::Write
+                    && ty.kind() == Kind::Float
+                    && program.order_matters
+                    && warp != step.warp.id;
                 writes.sum_type = added.or(is_locked_sum.then_some(*ty)).or(writes.sum_type);
             }
             let Some(float) = added.or(Some(*ty).filter(|ty| ty.kind() == Kind::Float)) else { continue };
