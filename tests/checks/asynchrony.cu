@@ -38,6 +38,14 @@ KERNEL(wait_without_barrier) {  // block 64
   out[T] = s[T % 32];  //~ race: in flight
 }
 
+KERNEL(wait_without_warp_barrier) {  // block 32
+  __shared__ int s[32];
+  COPY(s + T, in + T);
+  PTX("cp.async.wait_all;" ::);
+  if (!BUG) __syncwarp();
+  out[T] = s[T ^ 1];  //~ race: in flight
+}
+
 KERNEL(too_many_pending) {  // block 64
   __shared__ int s[2][64];
   COPY(s[0] + T, in + T), COMMIT();

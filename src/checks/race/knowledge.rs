@@ -110,6 +110,11 @@ impl Knowledge {
 fn tidy(facts: &mut Vec<Fact>) {
     // This sort takes linear time on two sorted runs.
     facts.sort_by_key(|fact| (fact.subject, !fact.time));
+    facts.dedup_by(|next, kept| {
+        let is_same = (next.subject, next.time) == (kept.subject, kept.time);
+        kept.lanes |= if is_same { next.lanes } else { 0 };
+        is_same
+    });
     let (mut everybody, mut block, mut own) = (0, (EVERYBODY, 0), (Subject::MAX, 0));
     facts.retain_mut(|fact| {
         own = if own.0 == fact.subject { own } else { (fact.subject, 0) };

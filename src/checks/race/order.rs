@@ -342,6 +342,11 @@ impl Order {
             ended.extend((done != 0).then_some((done, *time)));
         }
         commits.retain(|&(lanes, _)| lanes != 0);
+        if queue == Queue::Copies {
+            // A lane learns only of its own copies.
+            let each_lane = |(lanes, time)| lanes_of(lanes).map(move |lane| (1 << lane, time));
+            ended = ended.into_iter().flat_map(each_lane).collect();
+        }
         for (lanes, time) in ended {
             let mut facts = Vec::new();
             if queue == Queue::Products {
