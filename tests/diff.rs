@@ -153,6 +153,16 @@ fn says_when_the_log_is_too_short() {
 }
 
 #[test]
+fn an_excused_element_does_not_hide_a_wrong_instruction() {
+    // The other side reads the clock once more, so that `in` differs as it may.
+    let ptx = edit("[%out], %f4;", "[%out], %f4; mov.u32 %x, %clock; st.global.u32 [%in], %x;");
+    let theirs = ptx.replace("xor.b32", "or.b32").replace("mov.u32 %i, 0;", "mov.u32 %i, 0; mov.u32 %unused, %clock;");
+    let found = Case::new(&ptx).against(&theirs, Backend::interpreter(true, 1), 1 << 24).difference.unwrap();
+    assert_eq!(found.buffers[0].buffer, "in");
+    assert_eq!(found.instruction.unwrap().at.ptx_line, line_of("xor.b32"));
+}
+
+#[test]
 fn other_fusing_is_known_rounding() {
     let report = Case::new(KERNEL).against(KERNEL, Backend::interpreter(false, 1), 1 << 24);
     assert!(report.difference.is_none());

@@ -14,7 +14,7 @@ use crate::replay::Error;
 pub struct Byte {
     /// The cluster or thread whose memory it is in; 0 for global memory.
     owner: u64,
-    address: u64,
+    pub address: u64,
 }
 
 impl Byte {

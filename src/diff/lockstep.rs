@@ -21,7 +21,7 @@ use super::pairing::Pairing;
 use super::readings::{Reading, Readings};
 use super::rewrite::is_store;
 use super::trail::{Hop, Moment, Origin, Reason, Trail};
-use crate::machine::memory::{Access, AccessKind};
+use crate::machine::memory::{Access, AccessKind, AddressSpace};
 use crate::machine::{Holder, Observer, Pc, Program, RegisterId, Role, Step, WarpId, lanes_of};
 
 #[derive(Default)]
@@ -82,7 +82,7 @@ impl Thread<'_> {
 pub struct Shown {
     /// The trail that arrived at the target, and the store that put it there.
     pub at_target: Option<(Trail, Moment)>,
-    /// The best trail that made one side store where the other did not.
+    /// The best trail that made one side store where the other did not, or that left a wrong result elsewhere.
     pub wild: Option<Trail>,
     pub is_cut_short: bool,
     pub readings: Readings,
@@ -114,6 +114,17 @@ impl<'a> Lockstep<'a> {
 
     pub fn finish(mut self) -> Shown {
         self.pass(u64::MAX);
+        // The target may differ only by scheduling, and hide that other elements are wrong.
+        for (_, (trail, _)) in self
+            .memory
+            .iter()
+            .filter(|(byte, _)| self.pairing.ours.layout.space_of(byte.address) == AddressSpace::Global)
+        {
+            Trail::offer(
+                &mut self.shown.wild,
+                Some(trail).filter(|trail| trail.reason() == Reason::Computed && trail.origin.result.is_some()),
+            );
+        }
         for index in 0..self.threads.len() {
             if let Some(moment) = self.threads[index].moment {
                 self.catch_up(index, moment, 0, Pc::MAX);

@@ -211,13 +211,8 @@ impl Culprit {
             self.stored_by.iter().map(|store| format!("  in {ours}, {} stored that at {}", store.who(), store.place())),
         );
         for Handover { store, load } in &self.handovers {
-            lines.push(format!(
-                "  then {} stores at {}, and {} loads that at {}",
-                store.who(),
-                store.place(),
-                load.who(),
-                load.place()
-            ));
+            lines.push(format!("  then {} stores at line {},", store.who(), store.ptx_line));
+            lines.push(format!("    and {} loads that at line {}", load.who(), load.ptx_line));
         }
         lines
     }

@@ -86,7 +86,8 @@ impl Trail {
     }
 
     pub fn through(&self, hop: Hop) -> Self {
-        if hop.store.is_in_thread_of(&hop.load) || self.hops().len() == Self::MOST_HOPS {
+        // One atomic passing a sum along tells nothing.
+        if hop.store.is_in_thread_of(&hop.load) || hop.store.pc == hop.load.pc || self.hops().len() == Self::MOST_HOPS {
             return self.clone();
         }
         Self { origin: self.origin.clone(), hops: Some(self.hops().iter().copied().chain([hop]).collect()) }
