@@ -14,7 +14,7 @@ use crate::checks::{self, CheckOptions, Kind};
 use crate::machine::memory::Region;
 use crate::machine::{Launch, Loader, Memory, Options};
 use crate::ptx::{self, Module, Type};
-use crate::replay::{self, Backend, Error};
+use crate::replay::{Backend, Error, Excuse, Verdict};
 use crate::trace::{ModuleId, Scalar, TraceError};
 
 /// An other side that can run the launch again.
@@ -93,22 +93,41 @@ impl<'a> Inquiry<'a> {
         Ok(true)
     }
 
+    /// For each buffer, why its elements may differ, if they all may. If not, it starts at one that may not.
+    fn excuses(&self, buffers: &mut [BufferDifference], ours: &Memory) -> Result<Vec<Option<Cause>>, Error> {
+        let mut theirs = ours.fork()?;
+        for buffer in &*buffers {
+            buffer.apply_to(theirs.region_mut(buffer.region).bytes_mut()?);
+        }
+        let mut verdict = Verdict::new(ours, &theirs, &Vec::from_iter(buffers.iter().map(|buffer| buffer.region)))?;
+        let options = Options { fuse: self.settings.fuse, keep_registers: false };
+        verdict.look_for_excuses(&self.before.trace, self.launch.number, options, false, self.interrupt);
+        let mismatches = verdict.mismatches();
+        let excuse = |buffer: &mut BufferDifference| {
+            let of_buffer = mismatches.iter().filter(|mismatch| mismatch.region == buffer.region);
+            let worst = of_buffer.min_by_key(|mismatch| mismatch.excuse)?;
+            buffer.start_at(worst.difference.first * worst.difference.got.ty.size() as u64);
+            buffer.all = Vec::new();
+            Some(match worst.excuse? {
+                Excuse::Scheduling | Excuse::Inherited => Cause::Scheduling,
+                Excuse::Device | Excuse::Address => Cause::Device,
+                Excuse::Rounding => Cause::Fusing,
+            })
+        };
+        Ok(buffers.iter_mut().map(excuse).collect())
+    }
+
+    /// `ours` is the result that the buffers are of.
     pub fn explain(
         &self,
-        buffers: Vec<BufferDifference>,
+        mut buffers: Vec<BufferDifference>,
+        ours: &Memory,
         mut other: Option<Rerun>,
     ) -> Result<(LaunchDifference, Readings), Error> {
         let (trace, number) = (&self.before.trace, self.launch.number);
-        let mut mismatches: Vec<_> = buffers.iter().map(BufferDifference::mismatch).collect();
-        replay::excuse(
-            trace,
-            number,
-            Options { fuse: self.settings.fuse, keep_registers: false },
-            &mut mismatches,
-            self.interrupt,
-        );
+        let excuses = self.excuses(&mut buffers, ours)?;
         let mut found = LaunchDifference::new(trace.launch(number)?, Cause::Unknown, buffers);
-        let unexcused: Vec<_> = (0..mismatches.len()).filter(|&index| mismatches[index].excuse.is_none()).collect();
+        let unexcused: Vec<_> = (0..excuses.len()).filter(|&index| excuses[index].is_none()).collect();
         let mut readings = Readings::default();
         if let Some(other) = &mut other {
             // One buffer's excuse is not another's.
@@ -130,7 +149,7 @@ impl<'a> Inquiry<'a> {
                 && found.finding.is_none()
                 && unexcused.is_empty()
             {
-                found.cause = Cause::Scheduling;
+                found.cause = excuses[0].unwrap_or(found.cause);
             }
             if let Some(other) = other.as_mut().filter(|_| matches!(found.cause, Cause::Unknown | Cause::Instruction)) {
                 match self.try_again(&found, other) {

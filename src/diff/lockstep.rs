@@ -16,13 +16,14 @@ use smallvec::SmallVec;
 
 use super::locate::{Byte, Target};
 use super::log::{Plan, Records};
-use super::nature::{Nature, Passing, is_own_address};
+use super::nature::{Nature, Passing};
 use super::pairing::Pairing;
 use super::readings::{Reading, Readings};
 use super::rewrite::is_store;
 use super::trail::{Hop, Moment, Origin, Reason, Trail};
 use crate::machine::memory::{Access, AccessKind, AddressSpace};
 use crate::machine::{Holder, Observer, Pc, Program, RegisterId, Role, Step, WarpId, lanes_of};
+use crate::replay::is_our_address;
 
 #[derive(Default)]
 struct Thread<'a> {
@@ -277,7 +278,7 @@ impl<'a> Lockstep<'a> {
                 None => assumed.clone().filter(|trail| trail.reason() != Reason::Device || register.ty.bits() > 64),
                 Some(theirs) if theirs == ours => None,
                 Some(theirs) => {
-                    let is_pointer = register.ty.bits() == 64 && is_own_address(&step.warp, ours);
+                    let is_pointer = register.ty.bits() == 64 && is_our_address(ours, step.warp.memory, program);
                     let reason = match nature.reason {
                         Reason::Loaded | Reason::Timing if is_pointer => Reason::Device,
                         _ if is_edited => Reason::Computed,

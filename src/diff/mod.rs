@@ -36,7 +36,7 @@ pub use trail::Reason;
 use crate::gpu::GpuError;
 use crate::machine::memory::RegionId;
 use crate::machine::{Memory, WarpId};
-use crate::replay::{Backend, Ending, Error, memory_before};
+use crate::replay::{Backend, Ending, Error, changed, memory_before};
 use crate::trace::{Launch, Tolerance, Trace, TraceError};
 
 #[derive(Clone, Debug)]
@@ -159,14 +159,6 @@ pub fn readings(
     }
 }
 
-/// The regions that a launch has changed in a memory: those that it wrote, and those that its recording patches.
-fn changed(memory: &mut Memory, launch: &Launch) -> Result<BTreeSet<RegionId>, TraceError> {
-    let patched = launch.after.iter().flatten().map(|patch| memory.resolve(launch, &patch.target));
-    let mut changed = patched.collect::<Result<BTreeSet<_>, _>>()?;
-    changed.extend(memory.visible_regions(launch.module).filter(|region| region.was_written()).map(|region| region.id));
-    Ok(changed)
-}
-
 impl Runs<'_> {
     fn prepare(&mut self, launch: &Launch, is_new: bool) -> Result<(), TraceError> {
         for memory in [&mut self.before, &mut self.ours, &mut self.theirs] {
@@ -183,7 +175,7 @@ impl Runs<'_> {
 
     /// What either side has changed, by our names for it.
     fn changed(&mut self, launch: &Launch) -> Result<BTreeSet<RegionId>, TraceError> {
-        let mut ours = changed(&mut self.ours, launch)?;
+        let mut ours = BTreeSet::from_iter(changed(&mut self.ours, launch)?);
         let theirs = self.theirs.visible_regions(self.other.trace.launch(launch.number)?.module);
         ours.extend(
             theirs
@@ -245,7 +237,7 @@ impl Runs<'_> {
         }
         let (module, result) = (self.other.trace.module(their_module)?, (&self.theirs, their_module));
         let rerun = self.other.backend.as_mut().map(|backend| Rerun { backend, module, result });
-        Ok(Verdict::Differs(inquiry.explain(buffers, rerun)?.into()))
+        Ok(Verdict::Differs(inquiry.explain(buffers, &self.ours, rerun)?.into()))
     }
 
     /// Brings all three memories to the recorded result; to the interpreter's, if none is recorded.

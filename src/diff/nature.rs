@@ -2,8 +2,8 @@
 
 use super::rewrite::is_store;
 use super::trail::Reason;
-use crate::machine::memory::{AddressSpace, Layout, RegionId};
-use crate::machine::{Pc, Program, RegisterId, Role, WarpView};
+
+use crate::machine::{Pc, Program, RegisterId, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
@@ -57,12 +57,4 @@ impl Nature {
         let base = instruction.reads.iter().copied().find(is_base);
         Self { reason, passing, is_store: is_store(program, pc), is_plain_store: opcode == "st", base }
     }
-}
-
-/// Whether a value is an address that the interpreter chose, and that a GPU would choose otherwise.
-pub fn is_own_address(view: &WarpView, value: u64) -> bool {
-    let program = &view.launch.program;
-    program.layout.space_of(value) != AddressSpace::Global
-        || view.memory.region_at(value).is_some_and(|region| !matches!(region.id, RegionId::Buffer(_)))
-        || Layout::function_index(value).is_some_and(|index| index < program.module.functions().len())
 }

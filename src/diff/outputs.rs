@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::report::as_text;
 use crate::machine::memory::{Region, RegionId};
 use crate::ptx::Type;
-use crate::replay::Mismatch;
+
 use crate::trace::{Deviation, Difference, Scalar, Tolerance};
 
 const ELEMENTS_SHOWN: usize = 3;
@@ -24,12 +24,15 @@ pub struct Element {
 pub struct BufferDifference {
     #[serde(skip)]
     pub(super) region: RegionId,
+    /// The index and both values of every element that differs, until the difference has been explained.
+    #[serde(skip)]
+    pub(super) all: Vec<(u64, Scalar, Scalar)>,
     pub buffer: String,
     #[serde(rename = "type")]
     pub ty: Type,
     pub differing: u64,
     pub elements: u64,
-    /// The first few; never none.
+    /// A few, from the first that has no excuse on; never none.
     pub first: Vec<Element>,
     pub largest_error: Option<Deviation>,
 }
@@ -44,36 +47,39 @@ impl BufferDifference {
         counts: impl Fn(std::ops::Range<usize>) -> bool,
     ) -> Option<Self> {
         let ty = Difference::element_type(hint, region.size);
-        let (mut differing, mut first, mut largest_error) = (0, Vec::new(), None::<Deviation>);
-        for (index, ours_here, theirs) in Difference::each(ours, theirs, ty) {
+        let is_wrong = |&(index, a, b): &(u64, Scalar, Scalar)| {
             let start = index as usize * ty.size();
-            if !tolerance.accepts(ours_here, theirs) && counts(start..ours.len().min(start + ty.size())) {
-                let error = Deviation::between(ours_here, theirs);
-                largest_error = largest_error.into_iter().chain(error).reduce(Deviation::max);
-                first.extend((first.len() < ELEMENTS_SHOWN).then_some(Element {
-                    index,
-                    ours: ours_here,
-                    theirs,
-                    error,
-                }));
-                differing += 1;
-            }
+            !tolerance.accepts(a, b) && counts(start..ours.len().min(start + ty.size()))
+        };
+        let all: Vec<_> = Difference::each(ours, theirs, ty).filter(is_wrong).collect();
+        let largest_error = all.iter().filter_map(|&(_, a, b)| Deviation::between(a, b)).reduce(Deviation::max);
+        let (buffer, differing, elements) =
+            (region.name.clone(), all.len() as u64, region.size.div_ceil(ty.size() as u64));
+        let mut found =
+            Self { region: region.id, all, buffer, ty, differing, elements, first: Vec::new(), largest_error };
+        found.start_at(0);
+        (differing > 0).then_some(found)
+    }
+
+    /// Makes the first element the one that holds this byte, or the next that differs.
+    pub(super) fn start_at(&mut self, offset: u64) {
+        let skipped = self.all.partition_point(|&(index, ..)| index < offset / self.ty.size() as u64);
+        let element = |&(index, ours, theirs)| Element { index, ours, theirs, error: Deviation::between(ours, theirs) };
+        self.first = self.all[skipped..].iter().take(ELEMENTS_SHOWN).map(element).collect();
+    }
+
+    /// Gives the elements that differ the other side's values.
+    pub(super) fn apply_to(&self, bytes: &mut [u8]) {
+        for (index, _, theirs) in &self.all {
+            let element = bytes.iter_mut().skip(*index as usize * self.ty.size());
+            element.zip(theirs.to_bytes()).for_each(|(byte, new)| *byte = new);
         }
-        let (buffer, elements) = (region.name.clone(), region.size.div_ceil(ty.size() as u64));
-        (differing > 0).then_some(Self { region: region.id, buffer, ty, differing, elements, first, largest_error })
     }
 
     /// Where in the buffer the first byte that differs is.
     pub(super) fn offset(&self) -> u64 {
         let Element { index, ours, theirs, .. } = self.first[0];
         index * self.ty.size() as u64 + u64::from((ours.bits ^ theirs.bits).trailing_zeros() / 8)
-    }
-
-    pub(super) fn mismatch(&self) -> Mismatch {
-        let Element { index, ours, theirs, .. } = self.first[0];
-        let difference =
-            Difference { first: index, got: ours, expected: theirs, count: self.differing, elements: self.elements };
-        Mismatch { region: self.region, name: self.buffer.clone(), difference, excuse: None }
     }
 
     pub(super) fn lines(&self, sides: [&str; 2]) -> Vec<String> {

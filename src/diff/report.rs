@@ -48,9 +48,7 @@ impl Cause {
             Self::Uninitialised => "the kernel reads what was never written",
             Self::Fault => "only one side finishes",
             Self::Scheduling => "scheduling: the result depends on the order of threads or of their atomics",
-            Self::Fusing => {
-                "known rounding: a `mul` is fused with an `add` on one side only, and with --no-fuse they agree"
-            }
+            Self::Fusing => "known rounding: a `mul` is fused with an `add` on one side only; --no-fuse rules that out",
             Self::NanBits => "known rounding: both sides make a NaN, with different bits",
             Self::Device => "the result holds an address or a clock, which each device has its own of",
             Self::Unknown => "not found",

@@ -15,10 +15,10 @@ use super::locate::observe;
 use super::outputs::BufferDifference;
 use super::report::{Cause, LaunchDifference, Report};
 use super::search::run_variant;
-use super::{Settings, changed, pairing};
+use super::{Settings, pairing};
 use crate::machine::memory::{Access, AccessKind, Region, RegionId};
 use crate::machine::{Memory, Observer, Pc, Step, WarpId, lanes_of};
-use crate::replay::{Backend, Ending, Error};
+use crate::replay::{Backend, Ending, Error, changed};
 use crate::trace::{Launch, Param, Trace, TraceError, brief_name, little_endian};
 
 /// One trace, just before and just after a launch.
@@ -62,7 +62,7 @@ impl Side {
                     Ending::Failed(failure) => return Err(launch.error(failure.report).into()),
                 },
             }
-            self.changed = changed(&mut self.after, launch)?.into_iter().collect();
+            self.changed = changed(&mut self.after, launch)?;
         }
         self.next = number + 1;
         Ok(())
@@ -269,7 +269,7 @@ fn judge(
     let run = || run_variant(&mut backend, inquiry.before, launch.number, module.clone(), None, interrupt).ok();
     let result = (is_alike && is_edited).then(run).flatten();
     let rerun = result.as_ref().map(|result| Rerun { backend: &mut backend, module, result: (result, launch.module) });
-    let mut found = inquiry.explain(buffers, rerun)?.0;
+    let mut found = inquiry.explain(buffers, &a.after, rerun)?.0;
     if !is_alike {
         found.remarks.push(format!(
             "B launches {} with grid {} and block {}",

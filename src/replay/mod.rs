@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use backend::{Backend, Ending, Failure, Ran};
 pub use results::write_results;
-pub use verdict::{Excuse, Mismatch, compare, excuse};
+pub use verdict::{Excuse, Mismatch, Verdict, changed, compare, is_our_address};
 
 use crate::machine::Memory;
 use crate::machine::memory::RegionId;

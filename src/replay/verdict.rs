@@ -203,7 +203,7 @@ fn differing(ty: Type, a: &[u8], b: &[u8]) -> impl Iterator<Item = usize> {
 }
 
 /// Whether a value is an address that wys made up.
-fn is_our_address(value: u64, memory: &Memory, program: &Program) -> bool {
+pub fn is_our_address(value: u64, memory: &Memory, program: &Program) -> bool {
     let is_function = Layout::function_index(value).is_some_and(|index| index < program.module.functions().len());
     let is_in_memory = match memory.region_at(value).map(|region| region.id) {
         Some(RegionId::Heap) => {
@@ -336,25 +336,6 @@ impl<'a> Verdict<'a> {
             let has_effect = self.doubts.iter().any(|doubt| doubt.spread > 0.0);
             if in_vain == if has_effect { 4 * PATIENCE } else { PATIENCE } {
                 break;
-            }
-        }
-    }
-}
-
-/// For a caller that has not both results at hand: excuses each whole buffer whose contents depend on the order.
-pub fn excuse(
-    trace: &Arc<Trace>,
-    number: usize,
-    options: Options,
-    mismatches: &mut [Mismatch],
-    interrupt: &AtomicBool,
-) {
-    let Ok(mut rerun) = Rerun::new(trace, number, options, interrupt) else { return };
-    let Some(usual) = rerun.usual(&mut ()) else { return };
-    for other in (0..3).filter_map(|seed| rerun.in_other_order(seed)) {
-        for mismatch in mismatches.iter_mut() {
-            if usual.region(mismatch.region).bytes() != other.region(mismatch.region).bytes() {
-                mismatch.excuse = Some(Excuse::Scheduling);
             }
         }
     }
