@@ -2,6 +2,8 @@
 
 use super::Debugger;
 use crate::machine::{Pc, Program};
+use crate::ptx::Type;
+use crate::trace::Scalar;
 
 /// By opcode, and then by a modifier if there is one: the first row that fits is used. `{N}` is the Nth operand.
 #[rustfmt::skip]
@@ -64,7 +66,7 @@ const MEANINGS: &[(&str, &str)] = &[
     ("tensormap", "change or publish a tensor map"), ("prefetch", "bring {0} into a cache"),
 ];
 
-/// The operands as they are written.
+/// The operands as they are written, but with floats in decimal.
 fn operands(program: &Program, pc: Pc) -> Vec<String> {
     let text = program.text(pc);
     let after = text.split_once(program.mnemonic(pc)).map_or("", |(_, after)| after.trim_end_matches(';'));
@@ -73,7 +75,11 @@ fn operands(program: &Program, pc: Pc) -> Vec<String> {
         depth += i32::from("[{(".contains(c)) - i32::from("]})".contains(c));
         c == ',' && depth == 0
     };
-    after.split(is_separator).map(|operand| operand.trim().to_owned()).collect()
+    let float = |operand: &str| {
+        let ty = [("0f", Type::F32), ("0d", Type::F64)].into_iter().find(|(prefix, _)| operand.starts_with(prefix))?.1;
+        Some(Scalar::new(ty, u64::from_str_radix(&operand[2..], 16).ok()?).to_string())
+    };
+    after.split(is_separator).map(str::trim).map(|operand| float(operand).unwrap_or(operand.into())).collect()
 }
 
 impl Debugger {

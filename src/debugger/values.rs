@@ -52,7 +52,9 @@ impl Debugger {
             RegisterRow { id, value, is_live, has_changed: self.changed.contains(&id) }
         };
         let mut rows: Vec<_> = self.facts.registers(pc).map(row).collect();
-        rows.sort_by_key(|row| !(row.is_live || row.has_changed));
+        // What one step has written is of interest even if nothing reads it; all that a long run has written is not.
+        let is_short_run = self.changed.len() <= 8;
+        rows.sort_by_key(|row| !(row.is_live || row.has_changed && is_short_run));
         rows
     }
 

@@ -81,10 +81,7 @@ pub struct App {
 
 impl App {
     pub fn new(debugger: Debugger, theme: Theme, keys: Keys) -> Self {
-        let (listing, mut tabs) = (Listing::new(&debugger), SLOTS.map(|tabs| tabs[0]));
-        if !debugger.locals().is_empty() {
-            tabs[Pane::Locals.slot()] = Pane::Locals;
-        }
+        let (listing, tabs) = (Listing::new(&debugger), SLOTS.map(|tabs| tabs[0]));
         let message = Message { lines: debugger.trace.notes.clone(), is_error: false };
         let (slot, is_zoomed, cursors, memory, register, formats, findings, profile, search, history) =
             Default::default();
@@ -116,6 +113,17 @@ impl App {
 
     pub(super) fn pane(&self) -> Pane {
         self.tabs[self.slot]
+    }
+
+    /// Whether the program has what a pane shows.
+    pub(super) fn has(&self, pane: Pane) -> bool {
+        match pane {
+            Pane::Source => self.listing.why_no_source.is_none(),
+            Pane::Locals => {
+                self.debugger.scope().debug_info().variables.iter().any(|variable| variable.scope.is_some())
+            }
+            _ => true,
+        }
     }
 
     pub(super) fn cursor(&self, pane: Pane) -> &Cursor {
@@ -216,7 +224,7 @@ impl App {
         if !self.listing.is_of(&self.debugger) {
             self.listing = Listing::new(&self.debugger);
             (self.register, self.formats) = Default::default();
-            if self.pane() == Pane::Source && self.listing.why_no_source.is_some() {
+            if !self.has(self.pane()) {
                 self.focus(Pane::Ptx);
             }
         }

@@ -50,7 +50,7 @@ impl App {
             .map(|line| (line.width() + line.width() / 12).div_ceil(screen.width.into()).max(1))
             .sum::<usize>();
         let rows = rows.min((screen.height / 4).into()) as u16;
-        let areas = Areas::new(screen, self.listing.why_no_source.is_none(), self.is_zoomed.then_some(self.slot), rows);
+        let areas = Areas::new(screen, |pane| self.has(pane), self.is_zoomed.then_some(self.slot), rows);
         frame.render_widget(self.status_line(screen.width).style(self.theme[Role::Bar]), areas.status);
         for (slot, area) in areas.slots.into_iter().enumerate().filter(|(_, area)| !area.is_empty()) {
             self.draw_slot(frame, slot, area);

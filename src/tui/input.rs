@@ -194,7 +194,7 @@ impl App {
             Action::Choose => return self.choose(pane),
             Action::Home => self.follow_debugger(),
             Action::NextPane(by) => {
-                let shown = |slot: &usize| *slot != Pane::Source.slot() || self.listing.why_no_source.is_none();
+                let shown = |slot: &usize| self.has(self.tabs[*slot]);
                 self.slot = (1..SLOTS.len() as isize)
                     .map(|steps| (self.slot as isize + steps * by).rem_euclid(SLOTS.len() as isize) as usize)
                     .find(shown)?;

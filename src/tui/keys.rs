@@ -104,7 +104,7 @@ pub const GROUPS: &[(&str, &[Binding])] = &[
     ]),
     ("Look", &[
         bind(&[("next-pane", &["tab"], Some(NextPane(1))), ("previous-pane", &["backtab"], Some(NextPane(-1)))], "another pane", "pane"),
-        bind(&[("previous-tab", &["["], Some(NextTab(-1))), ("next-tab", &["]"], Some(NextTab(1)))], "another tab: Lanes, Warps, Stack, Locals...", ""),
+        bind(&[("previous-tab", &["["], Some(NextTab(-1))), ("next-tab", &["]"], Some(NextTab(1)))], "another tab: Lanes, Warps, Output, Stack...", ""),
         bind(&[("cursor-up", &["up", "k"], Some(Rows(-1))), ("cursor-down", &["down", "j"], Some(Rows(1)))], "move the cursor", ""),
         bind(&[("cursor-left", &["left", "h"], Some(Columns(-1))), ("cursor-right", &["right", "l"], Some(Columns(1)))], "move or scroll sideways", ""),
         bind(&[("page-up", &["pageup"], Some(Pages(-1))), ("page-down", &["pagedown"], Some(Pages(1)))], "by a page", ""),

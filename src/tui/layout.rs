@@ -20,10 +20,11 @@ pub enum Pane {
 }
 
 /// The places on the screen, in the order that Tab goes through them, each with the panes that are its tabs.
-pub const SLOTS: [&[Pane]; 6] = [
+pub const SLOTS: [&[Pane]; 7] = [
     &[Pane::Ptx],
     &[Pane::Source],
-    &[Pane::Registers, Pane::Locals],
+    &[Pane::Registers],
+    &[Pane::Locals],
     &[Pane::Params, Pane::Stack],
     &[Pane::Launches, Pane::Trail, Pane::Findings],
     &[Pane::Memory, Pane::Lanes, Pane::Warps, Pane::Output],
@@ -52,7 +53,7 @@ pub struct Areas {
 
 impl Areas {
     /// `message` rows are taken from the code, so that the panes below stay where they are.
-    pub fn new(screen: Rect, has_source: bool, zoomed: Option<usize>, message: u16) -> Self {
+    pub fn new(screen: Rect, is_shown: impl Fn(Pane) -> bool, zoomed: Option<usize>, message: u16) -> Self {
         let data = if zoomed.is_some() { 0 } else { (screen.height * 3 / 8).min(22) };
         let [status, code, instruction, message, data, footer] =
             Layout::vertical([Length(1), Fill(1), Length(2), Length(message), Length(data), Length(1)]).areas(screen);
@@ -61,15 +62,13 @@ impl Areas {
             slots[slot] = code;
             return Self { status, slots, instruction, message, footer };
         }
-        let [ptx, source] = Layout::horizontal([Fill(1), Fill(has_source.into())]).areas(code);
+        let optional = |pane| if is_shown(pane) { Fill(1) } else { Length(0) };
+        let [ptx, source] = Layout::horizontal([Fill(1), optional(Pane::Source)]).areas(code);
         let third = (screen.width * 3 / 10).min(52);
         let [registers, middle, memory] = Layout::horizontal([Length(third), Length(third + 2), Fill(1)]).areas(data);
         let [params, launches] = Layout::vertical([Fill(3), Fill(2)]).areas(middle);
-        slots = if has_source {
-            [ptx, source, registers, params, launches, memory]
-        } else {
-            [code, Rect::ZERO, registers, params, launches, memory]
-        };
+        let [registers, locals] = Layout::vertical([Fill(1), optional(Pane::Locals)]).areas(registers);
+        slots = [ptx, source, registers, locals, params, launches, memory];
         Self { status, slots, instruction, message, footer }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::io::{self, stdout};
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, DisableMouseCapture, EnableMouseCapture, Event};
@@ -24,13 +25,22 @@ const TICK: Duration = Duration::from_millis(50);
 
 fn give_back() {
     let _ = crossterm::execute!(stdout(), DisableMouseCapture, crossterm::cursor::Show);
-    ratatui::restore();
+    let _ = ratatui::try_restore();
+}
+
+/// Events are read on a thread of their own, because reading never returns once the terminal has hung up.
+fn read_events() -> Receiver<io::Result<Event>> {
+    let (sender, events) = mpsc::sync_channel(256);
+    std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
+    events
 }
 
 struct Screen {
-    terminal: DefaultTerminal,
+    /// Its own clean-up would panic if the terminal has hung up; [`give_back`] does that work.
+    terminal: ManuallyDrop<DefaultTerminal>,
     /// What was drawn last, which stays up while a job has the app.
     last: Buffer,
+    events: Receiver<io::Result<Event>>,
     /// Events that came while a job ran.
     queued: VecDeque<Event>,
     is_ending: Arc<AtomicBool>,
@@ -55,7 +65,14 @@ pub fn run(app: &mut App, first_jobs: Vec<Job>) -> io::Result<()> {
         give_back();
         report_panic(panic);
     }));
-    let mut screen = Screen { terminal: ratatui::try_init()?, last, queued, is_ending, is_suspending };
+    let mut screen = Screen {
+        terminal: ManuallyDrop::new(ratatui::try_init()?),
+        events: read_events(),
+        last,
+        queued,
+        is_ending,
+        is_suspending,
+    };
     crossterm::execute!(stdout(), EnableMouseCapture)?;
     let mut jobs = VecDeque::from(first_jobs);
     while !screen.is_ending.load(Relaxed) {
@@ -80,8 +97,7 @@ impl Screen {
             match self.queued.pop_front() {
                 Some(Event::Mouse(mouse)) if mouse.kind == event::MouseEventKind::Moved => {}
                 Some(event) => return Ok(app.handle(&event)),
-                None if event::poll(TICK)? => self.queued.push_back(event::read()?),
-                None => {}
+                None => self.queued.extend(self.events.recv_timeout(TICK).ok().transpose()?),
             }
         }
         Ok(None)
@@ -105,8 +121,8 @@ impl Screen {
         let (done, is_done) = mpsc::channel::<()>();
         let watch = |screen: &mut Self| {
             while is_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                while event::poll(Duration::ZERO)? {
-                    let event = event::read()?;
+                for event in screen.events.try_iter() {
+                    let event = event?;
                     if App::is_interrupt(&keys, &event) {
                         screen.queued.clear();
                         progress.interrupt.store(true, Relaxed);

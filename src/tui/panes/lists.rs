@@ -98,22 +98,15 @@ impl App {
     pub(super) fn draw_locals(&self, frame: &mut Frame, area: Rect) {
         let rows = self.debugger.locals();
         let width = widest(rows.iter().map(|[name, ..]| name));
-        self.draw_list(
-            frame,
-            Pane::Locals,
-            area,
-            rows.len(),
-            "No source variables here. They need a build with -G.",
-            |index| {
-                let [name, ty, value] = &rows[index];
-                vec![
-                    self.span(format!(" {name:width$} "), Role::Register),
-                    self.span(value, Role::Text),
-                    self.span(format!("  {ty}"), Role::Dim),
-                ]
-                .into()
-            },
-        );
+        self.draw_list(frame, Pane::Locals, area, rows.len(), "No source variable is in scope.", |index| {
+            let [name, ty, value] = &rows[index];
+            vec![
+                self.span(format!(" {name:width$} "), Role::Register),
+                self.span(value, Role::Text),
+                self.span(format!("  {ty}"), Role::Dim),
+            ]
+            .into()
+        });
     }
 
     pub(super) fn draw_params(&self, frame: &mut Frame, area: Rect) {

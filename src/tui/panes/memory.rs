@@ -318,7 +318,7 @@ impl App {
         let mut spans = vec![self.span(place, Role::Pointer)];
         if let Some(&value) = self.debugger.elements(address, area.ty, 1).first() {
             spans.push(self.span(format!(" = {}", self.debugger.scope().brief(value, Format::Natural)), Role::Text));
-            let verb = if *self.debugger.status() == Status::Finished { "should be" } else { "ends as" };
+            let verb = if *self.debugger.status() == Status::Finished { "should be" } else { "should end as" };
             spans.extend(
                 self.debugger
                     .objection(address, value)

@@ -1,0 +1,320 @@
+//! The debugger's commands, as `wys debug` takes them.
+
+use std::path::Path;
+use std::process::{Command as Process, Output};
+use std::sync::Arc;
+
+use wys::debugger::{Debugger, Settings};
+use wys::machine::Position;
+use wys::trace::{Array, Trace};
+
+const MIXED: &str = "tests/debugger/mixed";
+
+fn wys(arguments: &[&str]) -> Output {
+    Process::new(env!("CARGO_BIN_EXE_wys")).args(arguments).output().unwrap()
+}
+
+/// What `wys debug ARGUMENTS` prints for commands separated by `; `.
+fn session(arguments: &str, commands: &str) -> String {
+    let commands = commands.split("; ").flat_map(|command| ["-e", command]);
+    let output = wys(&["debug"].into_iter().chain(arguments.split(' ')).chain(commands).collect::<Vec<_>>());
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[track_caller]
+fn says(arguments: &str, commands: &str, in_order: &[&str]) {
+    let text = session(arguments, commands);
+    in_order
+        .iter()
+        .fold(&*text, |rest, wanted| rest.split_once(wanted).unwrap_or_else(|| panic!("no `{wanted}` in:\n{text}")).1);
+}
+
+fn open(trace: &str, history_bytes: usize) -> Debugger {
+    let trace = Arc::new(Trace::open(Path::new(trace)).unwrap());
+    Debugger::new(trace, None, Settings { history_bytes, ..Settings::default() }, Default::default()).unwrap()
+}
+
+fn run(debugger: &mut Debugger, command: &str) -> Vec<String> {
+    debugger.execute(&command.parse().unwrap()).unwrap_or_else(|error| panic!("{command}: {error}")).lines
+}
+
+/// All that can be seen from the lowest lane of the warp that runs next.
+fn state(debugger: &mut Debugger, position: Position) -> Vec<String> {
+    run(debugger, &format!("goto {position}"));
+    let first = debugger.lanes(None, Default::default()).unwrap().into_iter().find(|lane| lane.is_active).unwrap();
+    let thread = first.thread.coordinates(debugger.launch()).1;
+    run(debugger, &format!("thread {thread}"));
+    let mut state = ["info warps", "backtrace", "info output"].map(|command| run(debugger, command)).concat();
+    let mut registers: Vec<_> = debugger.registers().iter().map(|row| format!("{:?} {}", row.id, row.value)).collect();
+    registers.sort();
+    state.extend(registers);
+    let areas = debugger.areas();
+    state.extend(areas.iter().map(|area| {
+        format!("{:?}", debugger.elements(area.extent.start, area.ty, area.extent.size / area.ty.size() as u64))
+    }));
+    state
+}
+
+#[test]
+fn any_mix_of_moves_reaches_the_state_of_a_straight_run() {
+    let traces = [MIXED, "sample-traces/reduce", "sample-traces/debug-build", "sample-traces/softmax-bug"];
+    for (seed, trace) in (0..8).zip(traces.iter().cycle()) {
+        // Half the runs have no room for history, and so go back by starting the launch again.
+        let (mut random, mut debugger) =
+            (fastrand::Rng::with_seed(seed), open(trace, if seed < 4 { 1 << 30 } else { 0 }));
+        let mut visited = Vec::new();
+        for _ in 0..40 {
+            let (grid, block) = (debugger.launch().grid.0[0], debugger.launch().block.0[0]);
+            let command = match random.u8(..10) {
+                0..=2 => format!("step {}", random.u32(1..60)),
+                3 | 4 => format!("back {}", random.u32(1..30)),
+                5 => format!("thread {}", random.u32(..block)),
+                6 => format!("block {}", random.u32(..grid)),
+                7 => {
+                    random.choice(["next", "reverse-next", "finish", "reverse-finish", "into", "over"]).unwrap().into()
+                }
+                8 if !visited.is_empty() => format!("goto {}", random.choice(&visited).unwrap()),
+                _ => "boundary".into(),
+            };
+            run(&mut debugger, &command);
+            if let Some(position) = debugger.position().filter(|_| random.bool()) {
+                assert_eq!(
+                    state(&mut debugger, position),
+                    state(&mut open(trace, 1 << 30), position),
+                    "{trace}, seed {seed}, after `{command}`"
+                );
+                visited.push(position);
+            }
+        }
+        assert!(visited.len() > 5);
+    }
+}
+
+#[test]
+fn stepping_follows_one_thread_through_barriers_and_to_its_exit() {
+    says(
+        MIXED,
+        "thread 40; until barrier; print tile[0]; step; print tile[47]; info warps",
+        &["bar.sync", "tile[0] = 0", "mad.lo", "tile[47] = 3", "warp 0: done"],
+    );
+    says(
+        "sample-traces/fill",
+        "thread 5; step 1000; print %r1; print out[5]; back; step; step",
+        &["has exited", "%r1 = 5", "out[5] = 5", "ret;", "has exited", "thread (37,0,0)"],
+    );
+}
+
+#[test]
+fn a_finished_thread_is_replayed_to_its_last_instruction() {
+    says(
+        "sample-traces/fill",
+        "continue; block 0; thread 7; print %r1",
+        &["end of the trace", "its last instruction", "%r1 = 7"],
+    );
+}
+
+#[test]
+fn breakpoints_have_conditions_counts_and_scopes() {
+    says(
+        "sample-traces/fill",
+        "break fill.cu:6 if %r1 > 10 && %tid.x == 7; continue; print %r1",
+        &["thread (7,0,0) of block (1,0,0)"],
+    );
+    says(MIXED, "break 47 skip 3; continue; info breakpoints", &["thread (32,0,0) of block (1,0,0)", "hits: 4"]);
+    says(
+        MIXED,
+        "thread 35; break 69 this; continue; continue; reverse-continue",
+        &["0:0:1:", "thread (35,0,0) of block (0,0,0), position 1:0:1:", "position 0:0:1:"],
+    );
+    says(
+        "sample-traces/pipeline",
+        "break report; continue; continue",
+        &["launch 2 (report)", "peaks; the highest is", "end of the trace"],
+    );
+}
+
+#[test]
+fn watchpoints_fire_in_every_space_and_both_directions() {
+    says(
+        MIXED,
+        "watch out[50]; continue; continue; reverse-continue",
+        &[
+            "has written out[50] = 50",
+            "(2,0,0) of block (1,0,0)",
+            "has written",
+            "launch 1",
+            "about to write out[50], now 50",
+        ],
+    );
+    says(MIXED, "watch tile[43]; continue", &["has written tile[43] = 6", "thread (43,0,0)"]);
+    says(MIXED, "thread 3; watch %v if %v > 3; continue", &["has written %v = 6"]);
+    says(
+        "sample-traces/debug-build",
+        "next 3; watch terms[2].denominator; continue; print k",
+        &["has written terms[2].denominator", "k = 2"],
+    );
+}
+
+#[test]
+fn origin_crosses_threads_calls_and_launches() {
+    says(
+        MIXED,
+        "until 50; origin; origin; origin; origin; origin",
+        &[
+            "tile[47] = 3 was written",
+            "thread (47,0,0)",
+            "ld.param.b32 %v, [sum]",
+            "st.param.b32 [result]",
+            "add.s32 %sum",
+        ],
+    );
+    says(
+        MIXED,
+        "launch 1; origin out[100]; retrace; origin counters[1]",
+        &["thread (4,0,0) of block (2,0,0), launch 0", "position 1:0:0:0", "atom.global.exch"],
+    );
+    says(
+        "sample-traces/reduce",
+        "origin values[3]; origin total[0]",
+        &["the host wrote it before launch 0", "nothing has written it"],
+    );
+    says(
+        "sample-traces/reduce",
+        "until reduce.cu:5; step 4; until barrier; reverse-until reduce.cu:5; info instruction",
+        &["reduce.cu:5"],
+    );
+}
+
+#[test]
+fn an_edit_goes_forward_and_is_undone_by_going_back() {
+    let commands = "until 69; set %v = -7; continue; print out[0]; reverse-continue; print out[0]; continue; print out[0]; launch 1; print out[0]";
+    says(
+        MIXED,
+        commands,
+        &["[edited]", "out[0] = 3137", "out[0] = 0", "out[0] = 3137", "edits are dropped", "out[0] = 3000"],
+    );
+}
+
+#[test]
+fn source_variables_and_frames_of_a_debug_build() {
+    let commands = "thread 2; break gcd this skip 2; continue; next; backtrace; print a; up; print a; frame 3; print left; print sum.denominator > 0; frame 4; print fractions[i * 4].denominator == terms[0].denominator";
+    says(
+        "sample-traces/debug-build",
+        commands,
+        &[
+            "#2 gcd",
+            "#3 add",
+            "#4 sum_rows",
+            "a = 1",
+            "a = 2",
+            "left = {numerator = 0, denominator = 1}",
+            "= true",
+            "= true",
+        ],
+    );
+}
+
+#[test]
+fn inlined_calls_are_frames_to_step_into_over_and_out_of() {
+    says(
+        "sample-traces/reduce",
+        "until reduce.cu:5; backtrace; finish; backtrace",
+        &["#0 warp_sum (inlined) at reduce.cu:5", "#1 reduce at reduce.cu:19", ">#0 reduce at reduce.cu:"],
+    );
+}
+
+#[test]
+fn expressions_and_memory_in_several_types() {
+    let commands = "continue; print -3 * out[2] + 0x10; print/x out[10]; print (f32)out[3] / 2; print *(u8*)&out[9]; print &out[4]; x/3 &out[4]; x/2xh out + 1; print 7 % 4 == 3 && !isnan(1.5)";
+    says(
+        "sample-traces/fill",
+        commands,
+        &["= 10", "= 0x0000000a", "= 1.5", "= 9", "= out+16", "out+16: 4 5 6", "out+4: 0x0001 0x0000", "= true"],
+    );
+}
+
+#[test]
+fn a_fault_is_a_stop_that_can_be_left_in_both_directions() {
+    let bare = "sample-traces/fill/fill.ptx --param out=s32[10] --param 12";
+    let fault = [
+        "out of bounds: 4-byte write at out+40, just past the end",
+        "thread (10,0,0) of block (0,0,0)",
+        "fill.ptx:42",
+        "fill.cu:6",
+    ];
+    says(
+        bare,
+        "continue; print %r1; back; step; step; ignore; continue; print out[9]",
+        &[&fault[..], &["%r1 = 10", "add.s64"], &fault, &["end of the trace", "out[9] = 9"]].concat(),
+    );
+}
+
+#[test]
+fn isolating_the_last_block_of_a_huge_grid_runs_no_other() {
+    let bare = "sample-traces/fill/fill.ptx --grid 2000000000 --param out=s32[10] --param 0";
+    says(
+        bare,
+        "block 1999999999; isolate; step 3; print %r3; block 5; step 3; print %r3; continue",
+        &["instructions ahead", "%r3 = 1999999999", "%r3 = 5", "isolated block has finished"],
+    );
+}
+
+#[test]
+fn a_bare_module_is_saved_as_a_trace_and_buffers_are_exported() {
+    let directory = tempfile::tempdir().unwrap();
+    let (saved, array) = (directory.path().join("saved").display().to_string(), directory.path().join("out.npy"));
+    session(
+        &format!("sample-traces/fill/fill.ptx --param out=s32[5]:random:3 --param 3 --save {saved}"),
+        &format!("continue; export out {}", array.display()),
+    );
+    assert_eq!(Array::read(&array).unwrap().bytes[..12], [0, 0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0]);
+    let output = wys(&["run", &saved, "--expect", &format!("out={}", array.display())]);
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("out agrees with the reference") && output.status.success()
+    );
+    says(&saved, "next", &["fill.cu:4: int i ="]);
+}
+
+#[test]
+fn a_wrong_reference_fails_a_run() {
+    let output = wys(&["run", "sample-traces/softmax-bug", "--expect", "probs=sample-traces/softmax-bug/expected.npy"]);
+    assert!(
+        String::from_utf8_lossy(&output.stdout)
+            .contains("probs[597] is NaN, and the reference has 1.0; 1 of 800 elements differs")
+    );
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
+fn a_command_in_error_gives_status_2_and_says_why() {
+    for (command, why) in [
+        ("stpe", "did you mean `step`?"),
+        ("print %r99", "there is no `%r99` here"),
+        ("print out[1", "cannot read"),
+        ("thread 9999", "there is no thread (9999,0,0)"),
+        ("break 3", "line 3 of fill.ptx is not in a function"),
+        ("break nope.cu:3", "no `.file` of the trace is `nope.cu`"),
+        ("goto 0:0:0:999", "never gets to"),
+        ("launch 4", "there is no launch 4"),
+        ("set out[0] = 1 << 40", "does not fit in s32"),
+        ("print out[1] / 0", "division by zero"),
+    ] {
+        let output = wys(&["debug", "sample-traces/fill", "-e", command]);
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(error.contains(why) && output.status.code() == Some(2), "{command}: {error}");
+    }
+}
+
+/// Runs the `(wys)` lines of the walk-through, and finds each line that it shows in the output.
+#[test]
+fn the_walk_through_is_true() {
+    let page = std::fs::read_to_string("docs/walkthrough.md").unwrap();
+    let lines: Vec<&str> =
+        page.split("```console\n").skip(1).flat_map(|block| block.split("```").next().unwrap().lines()).collect();
+    let arguments = lines.iter().find_map(|line| line.strip_prefix("$ wys debug ")).unwrap();
+    let commands: Vec<&str> = lines.iter().filter_map(|line| line.strip_prefix("(wys) ")).collect();
+    let shown: Vec<&str> = lines.iter().copied().filter(|line| !line.starts_with(['$', '('])).collect();
+    assert!(commands.len() > 5 && shown.len() > 5);
+    says(arguments, &commands.join("; "), &shown);
+}
