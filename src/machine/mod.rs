@@ -14,6 +14,7 @@ mod deadlock;
 mod fault;
 mod flow;
 mod inspect;
+mod lanes;
 mod launch;
 mod loader;
 mod lower;

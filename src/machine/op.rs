@@ -82,9 +82,7 @@ macro_rules! shape {
                 f: impl Fn($($Source),*) -> D + Send + Sync + 'static,
             ) -> Self {
                 Self::vectorised(#[inline(always)] move |cx, active| {
-                    $(let $source = cx.registers.read($source);)*
-                    let result = D::collect(#[inline(always)] |lane| f($($Source::get($source, lane)),*));
-                    cx.registers.write(d, &result, active);
+                    cx.registers.compute(d, active, #[inline(always)] |banks, lane| f($(banks.lane($source, lane)),*));
                     Ok(())
                 })
             }

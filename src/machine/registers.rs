@@ -6,51 +6,9 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
+pub use super::lanes::{LANES, Lanes, Mask, each_lane, first_lane, lanes_of, lanes_where};
+use super::lanes::{by_groups, spread};
 use crate::ptx::Type;
-
-pub const LANES: usize = 32;
-
-/// One value for each lane of a warp.
-pub type Lanes<T> = [T; LANES];
-
-/// A set of lanes.
-pub type Mask = u32;
-
-/// The lanes of a mask, lowest first.
-#[inline(always)]
-pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}
-
-/// The lowest lane of a mask that is not empty.
-#[inline(always)]
-pub fn first_lane(mask: Mask) -> usize {
-    mask.trailing_zeros() as usize % LANES
-}
-
-/// `f` of each lane. Unlike `array::from_fn`, it is sure to be inlined, and so to use the caller's vector unit.
-#[inline(always)]
-pub fn each_lane<T: Pod>(f: impl Fn(usize) -> T) -> Lanes<T> {
-    let mut values = [T::zeroed(); LANES];
-    for (lane, value) in values.iter_mut().enumerate() {
-        *value = f(lane);
-    }
-    values
-}
-
-/// The lanes of which `f` holds.
-#[inline(always)]
-pub fn lanes_where(f: impl Fn(usize) -> bool) -> Mask {
-    let mut mask = 0;
-    for lane in 0..LANES {
-        mask |= Mask::from(f(lane)) << lane;
-    }
-    mask
-}
 
 /// 32 bits for each lane.
 #[derive(Clone, Copy, Debug, Default, Hash, Pod, Zeroable)]
@@ -140,11 +98,24 @@ pub struct Registers {
     predicates: Vec<Mask>,
 }
 
+/// [`Registers`], borrowed in a way that lets the compiler see that a write to one does not move the others.
+pub struct Banks<'a> {
+    rows: &'a mut [Row],
+    predicates: &'a mut [Mask],
+}
+
+impl Banks<'_> {
+    #[inline(always)]
+    pub fn lane<T: Value>(&self, reg: Reg<T>, lane: usize) -> T {
+        T::get(Stored::at(self.rows, self.predicates, reg.index), lane)
+    }
+}
+
 /// How all lanes of one register are kept.
 pub trait Stored: Pod {
     const WIDTH: Width;
-    fn at(registers: &Registers, index: u32) -> &Self;
-    fn at_mut(registers: &mut Registers, index: u32) -> &mut Self;
+    fn at<'a>(rows: &'a [Row], predicates: &'a [Mask], index: u32) -> &'a Self;
+    fn at_mut<'a>(rows: &'a mut [Row], predicates: &'a mut [Mask], index: u32) -> &'a mut Self;
     /// Takes the lanes of `mask` from `new`.
     fn blend(&mut self, new: &Self, mask: Mask);
 }
@@ -153,13 +124,13 @@ impl Stored for Mask {
     const WIDTH: Width = Width::Bit;
 
     #[inline(always)]
-    fn at(registers: &Registers, index: u32) -> &Self {
-        &registers.predicates[index as usize]
+    fn at<'a>(_: &'a [Row], predicates: &'a [Mask], index: u32) -> &'a Self {
+        &predicates[index as usize]
     }
 
     #[inline(always)]
-    fn at_mut(registers: &mut Registers, index: u32) -> &mut Self {
-        &mut registers.predicates[index as usize]
+    fn at_mut<'a>(_: &'a mut [Row], predicates: &'a mut [Mask], index: u32) -> &'a mut Self {
+        &mut predicates[index as usize]
     }
 
     #[inline(always)]
@@ -168,30 +139,73 @@ impl Stored for Mask {
     }
 }
 
+/// What a lane of a row, or of two, holds.
+pub trait Word: Pod {
+    /// `new` where `choice` is all ones, and `self` where it is zero. An `if` here would be compiled as branches.
+    fn replaced(self, new: Self, choice: i32) -> Self;
+}
+
+/// Stores `f` of each lane of `mask`, and `old` of each other.
+#[inline(always)]
+fn update<S: ?Sized, W: Word>(
+    state: &mut S,
+    mask: Mask,
+    old: impl Fn(&S, usize) -> W,
+    store: impl Fn(&mut S, usize, W),
+    f: impl Fn(&S, usize) -> W,
+) {
+    if mask == Mask::MAX {
+        by_groups(state, f, store);
+    } else {
+        by_groups(
+            state,
+            #[inline(always)]
+            |state, lane| old(state, lane).replaced(f(state, lane), spread(mask, lane)),
+            store,
+        );
+    }
+}
+
 macro_rules! stored_in_rows {
     ($word:ty, $width:expr) => {
+        impl Word for $word {
+            #[inline(always)]
+            fn replaced(self, new: Self, choice: i32) -> Self {
+                self ^ (self ^ new) & choice as Self
+            }
+        }
+
         impl Stored for Lanes<$word> {
             const WIDTH: Width = $width;
 
             #[inline(always)]
-            fn at(registers: &Registers, index: u32) -> &Self {
-                let rows = &registers.rows[index as usize..index as usize + $width.rows() as usize];
-                &bytemuck::cast_slice(rows)[0]
+            fn at<'a>(rows: &'a [Row], _: &'a [Mask], index: u32) -> &'a Self {
+                const ROWS: usize = $width.rows() as usize;
+                bytemuck::must_cast_ref::<[Row; ROWS], _>(
+                    rows[index as usize..index as usize + ROWS].try_into().unwrap(),
+                )
             }
 
             #[inline(always)]
-            fn at_mut(registers: &mut Registers, index: u32) -> &mut Self {
-                let rows = &mut registers.rows[index as usize..index as usize + $width.rows() as usize];
-                &mut bytemuck::cast_slice_mut(rows)[0]
+            fn at_mut<'a>(rows: &'a mut [Row], _: &'a mut [Mask], index: u32) -> &'a mut Self {
+                const ROWS: usize = $width.rows() as usize;
+                bytemuck::must_cast_mut::<[Row; ROWS], _>(
+                    (&mut rows[index as usize..index as usize + ROWS]).try_into().unwrap(),
+                )
             }
 
             #[inline(always)]
             fn blend(&mut self, new: &Self, mask: Mask) {
-                if mask == Mask::MAX {
-                    *self = *new;
-                } else {
-                    *self = each_lane(|lane| if <$word>::from(mask) & 1 << lane != 0 { new[lane] } else { self[lane] });
-                }
+                update(
+                    self,
+                    mask,
+                    #[inline(always)]
+                    |old, lane| old[lane],
+                    #[inline(always)]
+                    |row, lane, word| row[lane] = word,
+                    #[inline(always)]
+                    |_, lane| new[lane],
+                );
             }
         }
     };
@@ -205,6 +219,16 @@ pub trait Value: Copy + Send + Sync + 'static {
     type Stored: Stored;
     fn get(stored: &Self::Stored, lane: usize) -> Self;
     fn collect(f: impl Fn(usize) -> Self) -> Self::Stored;
+
+    /// See [`Registers::compute`].
+    #[inline(always)]
+    fn compute(banks: &mut Banks, index: u32, mask: Mask, f: impl Fn(&Banks, usize) -> Self) {
+        let new = Self::collect(
+            #[inline(always)]
+            |lane| f(banks, lane),
+        );
+        Self::Stored::at_mut(banks.rows, banks.predicates, index).blend(&new, mask);
+    }
 }
 
 impl Value for bool {
@@ -221,6 +245,30 @@ impl Value for bool {
     }
 }
 
+/// A predicate, read in the form that picks between two values without a branch.
+#[derive(Clone, Copy)]
+pub struct Choice(i32);
+
+impl Choice {
+    #[inline(always)]
+    pub fn pick<W: Word>(self, if_true: W, if_false: W) -> W {
+        if_false.replaced(if_true, self.0)
+    }
+}
+
+impl Value for Choice {
+    type Stored = Mask;
+
+    #[inline(always)]
+    fn get(stored: &Mask, lane: usize) -> Self {
+        Self(spread(*stored, lane))
+    }
+
+    fn collect(f: impl Fn(usize) -> Self) -> Mask {
+        lanes_where(|lane| f(lane).0 != 0)
+    }
+}
+
 macro_rules! values {
     ($($value:ty: $word:ty, $from:expr, $into:expr;)*) => {$(
         impl Value for $value {
@@ -234,6 +282,17 @@ macro_rules! values {
             #[inline(always)]
             fn collect(f: impl Fn(usize) -> Self) -> Self::Stored {
                 each_lane(#[inline(always)] |lane| $into(f(lane)))
+            }
+
+            #[inline(always)]
+            fn compute(banks: &mut Banks, index: u32, mask: Mask, f: impl Fn(&Banks, usize) -> Self) {
+                update(
+                    banks,
+                    mask,
+                    #[inline(always)] |banks, lane| Self::Stored::at(banks.rows, &[], index)[lane],
+                    #[inline(always)] |banks, lane, word| Self::Stored::at_mut(banks.rows, &mut [], index)[lane] = word,
+                    #[inline(always)] |banks, lane| $into(f(banks, lane)),
+                );
             }
         }
     )*};
@@ -263,12 +322,18 @@ impl Registers {
 
     #[inline(always)]
     pub fn read<T: Value>(&self, reg: Reg<T>) -> &T::Stored {
-        Stored::at(self, reg.index)
+        Stored::at(&self.rows, &self.predicates, reg.index)
     }
 
     #[inline(always)]
     pub fn write<T: Value>(&mut self, reg: Reg<T>, new: &T::Stored, mask: Mask) {
-        T::Stored::at_mut(self, reg.index).blend(new, mask);
+        T::Stored::at_mut(&mut self.rows, &mut self.predicates, reg.index).blend(new, mask);
+    }
+
+    /// Sets the lanes of `mask` to `f` of each. `f` is computed for all lanes, and may read its own lane of any register.
+    #[inline(always)]
+    pub fn compute<T: Value>(&mut self, reg: Reg<T>, mask: Mask, f: impl Fn(&Banks, usize) -> T) {
+        T::compute(&mut Banks { rows: &mut self.rows, predicates: &mut self.predicates }, reg.index, mask, f);
     }
 
     #[inline(always)]
@@ -290,8 +355,8 @@ impl Registers {
     pub fn set(&mut self, slot: Slot, lane: usize, bits: u64) {
         match slot.width {
             Width::Bit => self.write::<bool>(slot.typed(), &(Mask::from(bits != 0) << lane), 1 << lane),
-            Width::Word => Lanes::<u32>::at_mut(self, slot.index)[lane] = bits as u32,
-            Width::Double | Width::Quad => Lanes::<u64>::at_mut(self, slot.index)[lane] = bits,
+            Width::Word => Lanes::<u32>::at_mut(&mut self.rows, &mut [], slot.index)[lane] = bits as u32,
+            Width::Double | Width::Quad => Lanes::<u64>::at_mut(&mut self.rows, &mut [], slot.index)[lane] = bits,
         }
     }
 

@@ -189,6 +189,15 @@ impl<'a, O: Observer> Turn<'a, '_, O> {
             return Ok(());
         }
         if let Some(tally) = self.barriers.take_release(self.cx.warp.warp) {
+            // The usual case: the whole warp, at a plain barrier.
+            if let [path] = self.paths.parked[..]
+                && matches!(self.flow(&path), Flow::Barrier(barrier) if barrier.reduction.is_none())
+                && !self.is_observed(path.pc)
+            {
+                self.paths.parked.clear();
+                self.paths.running = Some(self.advanced(&path));
+                return Ok(());
+            }
             let group = Group::from_slice(&self.paths.parked);
             for path in &group {
                 if let Flow::Barrier(barrier) = self.flow(path)

@@ -55,6 +55,7 @@ impl<O: Observer> Turn<'_, '_, O> {
             let path = match self.paths.running.take() {
                 Some(path) => path,
                 None if self.paths.live == 0 => return Ok(TurnEnd::Finished),
+                None if self.paths.is_at_barrier() => return Ok(TurnEnd::Paused),
                 None => {
                     if self.paths.any(PathState::Gathering) {
                         self.gather()?;
@@ -98,10 +99,20 @@ impl<O: Observer> Turn<'_, '_, O> {
                 self.paths.running = Some(path);
                 return Ok(Some(TurnEnd::Stopped));
             }
-            let before = path;
-            let then = self.issue(&mut path, active, &mut rival).map_err(|trap| self.stop_at(before, *trap))?;
+            let Path { pc, lanes, rank, .. } = path;
+            let then = match &control.flow {
+                // Most branches take all lanes the same way.
+                Flow::Branch(target) if active == lanes => self.jump(&mut path, *target),
+                _ if active == 0 => {
+                    (path.pc, path.rank) = (pc + 1, control.next_rank);
+                    Then::Continue
+                }
+                _ => self
+                    .issue(&mut path, active, &mut rival)
+                    .map_err(|trap| self.stop_at(Path { pc, lanes, rank, ..path }, *trap))?,
+            };
             if is_observed && path.state == PathState::Ready {
-                self.tell_after(&before, active, self.clock);
+                self.tell_after(&Path { pc, lanes, ..path }, active, self.clock);
             }
             self.clock += 1;
             self.until = self.until.max(self.clock);
@@ -144,10 +155,6 @@ impl<O: Observer> Turn<'_, '_, O> {
         let program = self.program;
         let control = &program.controls[path.pc as usize];
         let idle = Path { lanes: path.lanes & !active, ..self.advanced(path) };
-        if active == 0 {
-            *path = idle;
-            return Ok(Then::Continue);
-        }
         if let Flow::Next = control.flow {
             self.run_op(path.pc, path.lanes)?;
             *path = self.advanced(path);
@@ -160,7 +167,10 @@ impl<O: Observer> Turn<'_, '_, O> {
             Flow::Return if path.depth == 0 => self.exit(path),
             Flow::Collective(collective) => self.meet(path, collective)?,
             Flow::Barrier(barrier) => self.reach_barrier(path, barrier)?,
-            other => self.issue_rare(path, other)?,
+            other => {
+                path.state = self.issue_rare(*path, other)?;
+                Then::Choose
+            }
         };
         if idle.lanes != 0 {
             self.paths.park(idle);
@@ -169,7 +179,9 @@ impl<O: Observer> Turn<'_, '_, O> {
         Ok(then)
     }
 
-    fn issue_rare(&mut self, path: &mut Path, flow: &Flow) -> Outcome<Then> {
+    /// Parks the path, or what becomes of it, and returns whether it waits.
+    fn issue_rare(&mut self, path: Path, flow: &Flow) -> Outcome<PathState> {
+        let path = &path;
         match flow {
             Flow::Call(call) => self.call(path, call)?,
             Flow::Return => self.return_from(path),
@@ -185,8 +197,8 @@ impl<O: Observer> Turn<'_, '_, O> {
                 }
             }
             Flow::Wait(condition) if !condition(&mut self.cx, path.lanes) => {
-                path.state = PathState::Waiting;
-                self.paths.park(*path);
+                self.paths.park(Path { state: PathState::Waiting, ..*path });
+                return Ok(PathState::Waiting);
             }
             _ => {
                 self.run_op(path.pc, path.lanes)?;
@@ -196,7 +208,7 @@ impl<O: Observer> Turn<'_, '_, O> {
                 self.paths.park(self.advanced(path));
             }
         }
-        Ok(Then::Choose)
+        Ok(PathState::Ready)
     }
 
     #[inline(always)]
@@ -266,6 +278,7 @@ impl<O: Observer> Turn<'_, '_, O> {
     }
 
     /// Returns whether the observer wants to stop.
+    #[inline(always)]
     fn tell_before(&mut self, path: &Path, active: Mask) -> bool {
         self.observer.before(&step(&self.cx, path, active, self.clock, self.others)).is_break()
     }
@@ -276,6 +289,7 @@ impl<O: Observer> Turn<'_, '_, O> {
     }
 
     /// `clock` is that of the instruction that made this one take effect.
+    #[inline(always)]
     pub fn tell_after(&mut self, path: &Path, active: Mask, clock: u64) {
         if self.observer.after(&step(&self.cx, path, active, clock, self.others), &self.cx.memory.global.log).is_break()
         {

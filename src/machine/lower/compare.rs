@@ -5,7 +5,7 @@ use super::float::{Form, format_of, high, is_pair, lift};
 use super::integer::by_type;
 use super::{Decoder, Lowered};
 use crate::machine::op::Op;
-use crate::machine::registers::{Mask, Slot, Value, Width, lanes_where};
+use crate::machine::registers::{Choice, Mask, Slot, Value, Width, Word, lanes_where};
 use crate::numeric::compare::Comparison;
 use crate::numeric::format::Format;
 use crate::numeric::half::{Bf16, F16, Half};
@@ -194,10 +194,8 @@ pub fn set(d: &mut Decoder) -> Lowered {
 
 /// `to = if condition { a } else { b }`
 pub fn select(to: Slot, [a, b]: [Slot; 2], condition: Slot) -> Op {
-    fn of<T: Value>(to: Slot, [a, b]: [Slot; 2], condition: Slot) -> Op {
-        Op::ternary(to.typed(), a.typed(), b.typed(), condition.typed(), |a: T, b: T, first| {
-            std::hint::select_unpredictable(first, a, b)
-        })
+    fn of<T: Value + Word>(to: Slot, [a, b]: [Slot; 2], condition: Slot) -> Op {
+        Op::ternary(to.typed(), a.typed(), b.typed(), condition.typed(), |a: T, b: T, first: Choice| first.pick(a, b))
     }
     if to.width == Width::Word { of::<u32>(to, [a, b], condition) } else { of::<u64>(to, [a, b], condition) }
 }

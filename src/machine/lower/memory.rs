@@ -6,10 +6,10 @@ use super::moves::copy;
 use super::names::Symbol;
 use super::{Decoder, Lowered};
 use crate::machine::context::Poll;
-use crate::machine::memory::{Address, AddressSpace, Pointer};
+use crate::machine::memory::{AccessKind, Address, AddressSpace, Pointer, descents};
 use crate::machine::op::Op;
 use crate::machine::preset::Preset;
-use crate::machine::registers::{Lanes, Slot, Value, Width, each_lane};
+use crate::machine::registers::{Lanes, Mask, Reg, Registers, Slot, Value, Width, each_lane};
 use crate::ptx::{Operand, Type};
 
 pub const SCOPES: [&str; 4] = ["cta", "cluster", "gpu", "sys"];
@@ -117,23 +117,83 @@ fn load_kernel_param(d: &mut Decoder, from: &Operand, ty: Type, results: &[Slot]
 
 fn load_op<A: Base, T: Value + Pod, const N: usize>(at: Address, results: &[Slot]) -> Op {
     let (base, results) = (at.base.typed::<A>(), std::array::from_fn::<_, N, _>(|index| results[index].typed::<T>()));
-    Op::vectorised(
+    let any_addresses = Op::vectorised(
         #[inline(always)]
         move |cx, active| {
             let values = cx.memory.load::<A, [T; N]>(&at, cx.registers.read(base), active)?;
-            for (index, result) in results.iter().enumerate() {
-                cx.registers.write(
-                    *result,
-                    &T::collect(
-                        #[inline(always)]
-                        |lane| values[lane][index],
-                    ),
+            set_all(
+                cx.registers,
+                results,
+                active,
+                #[inline(always)]
+                |lane| values[lane],
+            );
+            Ok(())
+        },
+    );
+    if const { !has_quick_way::<T, N>() } {
+        return any_addresses;
+    }
+    if !at.may_have_pattern() {
+        return any_addresses;
+    }
+    let descents = [0, size_of::<[T; N]>()].map(descents::<A>);
+    Op::vectorised(
+        #[inline(always)]
+        move |cx, active| {
+            // An inactive lane often follows the pattern too, and reading for it does no harm.
+            let bases = cx.registers.read(base);
+            if cx.memory.global.is_logging {
+                return any_addresses.run(cx, active);
+            }
+            if bases[0] != bases[1] {
+                let Some(places) = cx.memory.pattern_to_read::<A, [T; N], 1>(&at, bases, &descents[1]) else {
+                    return any_addresses.run(cx, active);
+                };
+                set_all(
+                    cx.registers,
+                    results,
                     active,
+                    #[inline(always)]
+                    |lane| places.get(lane),
+                );
+            } else {
+                let Some(places) = cx.memory.pattern_to_read::<A, [T; N], 0>(&at, bases, &descents[0]) else {
+                    return any_addresses.run(cx, active);
+                };
+                set_all(
+                    cx.registers,
+                    results,
+                    active,
+                    #[inline(always)]
+                    |lane| places.get(lane),
                 );
             }
             Ok(())
         },
     )
+}
+
+/// Each form with a quick way takes long to compile, so only those that compilers often emit have one.
+const fn has_quick_way<T, const N: usize>() -> bool {
+    N == 1 || size_of::<T>() >= 4 && size_of::<[T; N]>() <= 16
+}
+
+#[inline(always)]
+fn set_all<T: Value, const N: usize>(
+    registers: &mut Registers,
+    results: [Reg<T>; N],
+    active: Mask,
+    values: impl Fn(usize) -> [T; N],
+) {
+    for (index, result) in results.into_iter().enumerate() {
+        registers.compute(
+            result,
+            active,
+            #[inline(always)]
+            |_, lane| values(lane)[index],
+        );
+    }
 }
 
 pub fn store(d: &mut Decoder) -> Lowered {
@@ -154,23 +214,55 @@ pub fn store(d: &mut Decoder) -> Lowered {
 
 fn store_op<A: Base, T: Value + Pod, const N: usize>(at: Address, sources: &[Slot]) -> Op {
     let (base, sources) = (at.base.typed::<A>(), std::array::from_fn::<_, N, _>(|index| sources[index].typed::<T>()));
-    Op::vectorised(
+    let any_addresses = Op::vectorised(
         #[inline(always)]
         move |cx, active| {
             let rows = sources.map(|source| cx.registers.read(source));
             let values = each_lane(
                 #[inline(always)]
-                |lane| {
-                    let mut value = [T::zeroed(); N];
-                    for (part, row) in value.iter_mut().zip(rows) {
-                        *part = T::get(row, lane);
-                    }
-                    value
-                },
+                |lane| joined::<T, N>(rows, lane),
             );
             cx.memory.store(&at, cx.registers.read(base), &values, active)
         },
+    );
+    if const { !has_quick_way::<T, N>() } {
+        return any_addresses;
+    }
+    if !at.may_have_pattern() {
+        return any_addresses;
+    }
+    let descents = descents::<A>(size_of::<[T; N]>());
+    Op::vectorised(
+        #[inline(always)]
+        move |cx, active| {
+            let (registers, bases) = (&*cx.registers, cx.registers.read(base));
+            let rows = sources.map(|source| registers.read(source));
+            if active != Mask::MAX
+                || !cx.memory.store_contiguous(
+                    &at,
+                    bases,
+                    &descents,
+                    #[inline(always)]
+                    |lane| joined::<T, N>(rows, lane),
+                )
+            {
+                return any_addresses.run(cx, active);
+            }
+            if cx.memory.global.is_logging {
+                cx.memory.log_operand(&at, bases, active, size_of::<[T; N]>(), AccessKind::Write);
+            }
+            Ok(())
+        },
     )
+}
+
+#[inline(always)]
+fn joined<T: Value + Pod, const N: usize>(rows: [&T::Stored; N], lane: usize) -> [T; N] {
+    let mut value = [T::zeroed(); N];
+    for (part, row) in value.iter_mut().zip(&rows) {
+        *part = T::get(row, lane);
+    }
+    value
 }
 
 /// Instructions that only advise a cache. A policy is opaque, so any value will do for one.

@@ -2,7 +2,8 @@
 
 use bytemuck::Pod;
 
-use crate::machine::registers::{LANES, Lanes, Mask, Row, Stored, each_lane};
+use crate::machine::lanes::by_groups;
+use crate::machine::registers::{LANES, Lanes, Mask, Row, Stored};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub struct LocalMemory {
@@ -69,18 +70,16 @@ impl LocalMemory {
 
     /// Every lane's value at one aligned address.
     #[inline(always)]
-    pub fn load_uniform<T: Pod>(&self, address: u32) -> Lanes<T> {
-        let (rows, shift) = (self.words(address & !3, size_of::<T>() as u32), address % 4 * 8);
-        each_lane(
-            #[inline(always)]
-            |lane| {
-                let mut value = T::zeroed();
-                for (part, row) in bytemuck::bytes_of_mut(&mut value).chunks_mut(4).zip(rows) {
-                    part.copy_from_slice(&(row.0[lane] >> shift).to_le_bytes()[..part.len()]);
-                }
-                value
-            },
-        )
+    pub fn load_uniform<const SIZE: usize>(&self, address: u32, values: &mut Lanes<[u8; SIZE]>) {
+        let (rows, shift) = (self.words(address & !3, SIZE as u32), address % 4 * 8);
+        let value = |_: &_, lane: usize| {
+            let mut value = [0; SIZE];
+            for (word, part) in value.chunks_mut(4).enumerate() {
+                part.copy_from_slice(&(rows[word].0[lane] >> shift).to_le_bytes()[..part.len()]);
+            }
+            value
+        };
+        by_groups(values, value, |values, lane, value| values[lane] = value);
     }
 
     /// Stores whole words at one aligned address.

@@ -20,4 +20,4 @@ pub use region::{Region, RegionId};
 pub use shared::SharedMemory;
 pub use variables::Variables;
 pub use whereabouts::{Extent, nearest_extent, pointer_name, short_name};
-pub use window::{Pointer, Storage};
+pub use window::{Pointer, Storage, descents};

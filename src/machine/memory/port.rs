@@ -1,7 +1,8 @@
 //! A running warp's way to every state space.
 //!
+//! There are three ways, each tried if the one before fails. Addresses that form a pattern are checked by its ends.
 //! [`Port::load`], [`Port::store`] and [`Port::update`] test the addresses of all lanes at once against the allocation
-//! that the first one points into. What fails that test goes lane by lane, where faults are found.
+//! that the first one points into. The rest go lane by lane, where faults are found.
 
 use std::fmt;
 
@@ -10,8 +11,9 @@ use bytemuck::Pod;
 use super::layout::{AddressSpace, RANK_SHIFT};
 use super::local::LocalMemory;
 use super::shared::SharedMemory;
-use super::window::{Pointer, Window};
+use super::window::{Pattern, Pointer, Window};
 use super::{Memory, Region, whereabouts};
+use crate::machine::lanes::{GROUP, by_groups, lanes_where};
 use crate::machine::op::Outcome;
 use crate::machine::registers::{LANES, Lanes, Mask, Registers, Slot, Width, each_lane, first_lane, lanes_of};
 use crate::machine::{BadAccess, Cause, Launch};
@@ -27,6 +29,11 @@ pub struct Address {
 }
 
 impl Address {
+    /// Whether [`Port::pattern_to_read`] and [`Port::store_contiguous`] can serve it.
+    pub fn may_have_pattern(&self) -> bool {
+        matches!(self.space, AddressSpace::Generic | AddressSpace::Global | AddressSpace::Shared)
+    }
+
     /// One lane's address, in the operand's own space.
     #[inline]
     pub fn of(&self, registers: &Registers, lane: usize) -> u64 {
@@ -102,8 +109,13 @@ impl<'m> Global<'m> {
 
     /// Reads and writes keep separate halves of the cache, since only a miss notes that a region is written.
     #[inline(always)]
+    fn entry(hint: u8, kind: AccessKind) -> usize {
+        usize::from(hint & 127 | u8::from(kind != AccessKind::Read) << 7)
+    }
+
+    #[inline(always)]
     fn find(&mut self, address: u64, hint: u8, kind: AccessKind) -> Result<Cached<'m>, Cause> {
-        let entry = usize::from(hint & 127 | u8::from(kind != AccessKind::Read) << 7);
+        let entry = Self::entry(hint, kind);
         if self.cache[entry].window.contains(address) {
             Ok(self.cache[entry])
         } else {
@@ -144,6 +156,21 @@ enum Place<'w> {
     Nowhere,
 }
 
+/// Calls `$function` for the size of `$T`, so that all types of one size share its code.
+macro_rules! by_size {
+    ($T:ty, $function:ident $arguments:tt) => {
+        match size_of::<$T>() {
+            1 => $function::<1> $arguments,
+            2 => $function::<2> $arguments,
+            4 => $function::<4> $arguments,
+            8 => $function::<8> $arguments,
+            16 => $function::<16> $arguments,
+            32 => $function::<32> $arguments,
+            size => unreachable!("no instruction moves {size} bytes for a lane"),
+        }
+    };
+}
+
 impl Port<'_, '_> {
     /// The allocation that holds `address`, by addresses of `space`; an empty window for local memory or none.
     #[inline(always)]
@@ -174,49 +201,81 @@ impl Port<'_, '_> {
         }
     }
 
-    /// The local address of each active lane, if all are valid, and whether they are all the same.
+    /// The allocation that the operand used last, or the block's shared memory. It need not hold any of its addresses.
     #[inline(always)]
-    fn local_places<A: Pointer>(
-        &self,
+    fn last_window(&mut self, at: &Address, kind: AccessKind) -> Window<'_> {
+        match at.space {
+            AddressSpace::Shared => self.shared.window(self.rank),
+            _ => self.global.cache[Global::entry(at.hint, kind)].window,
+        }
+    }
+
+    /// The quick way to load: the places of all lanes, if they are valid and `STEP` elements apart in each group.
+    /// The operand's space must be one of [`Address::may_have_pattern`].
+    #[inline(always)]
+    pub fn pattern_to_read<A: Pointer, T, const STEP: usize>(
+        &mut self,
         at: &Address,
         bases: &Lanes<A>,
+        descents: &[A; GROUP],
+    ) -> Option<Pattern<'_, T, STEP>> {
+        self.last_window(at, AccessKind::Read).pattern(bases, at.offset, descents)
+    }
+
+    /// The quick way to store for all lanes. Returns false, having done nothing, unless they are contiguous in each group.
+    #[inline(always)]
+    pub fn store_contiguous<A: Pointer, T: Pod>(
+        &mut self,
+        at: &Address,
+        bases: &Lanes<A>,
+        descents: &[A; GROUP],
+        value: impl Fn(usize) -> T,
+    ) -> bool {
+        let journal = self.global.cache[Global::entry(at.hint, AccessKind::Write)]
+            .journal
+            .filter(|_| at.space != AddressSpace::Shared);
+        let Some(mut places) = self.last_window(at, AccessKind::Write).pattern::<A, T, 1>(bases, at.offset, descents)
+        else {
+            return false;
+        };
+        if let Some(region) = journal {
+            save_groups(region, bases, at.offset, size_of::<[T; GROUP]>());
+        }
+        by_groups(
+            &mut places,
+            #[inline(always)]
+            |_, lane| value(lane),
+            #[inline(always)]
+            |places, lane, value| places.set(lane, value),
+        );
+        self.global.writes += 1;
+        true
+    }
+
+    /// If every active lane's is a valid local address: what to subtract from them, and the one address if they share one.
+    #[inline(always)]
+    fn local_places(
+        &self,
+        space: AddressSpace,
+        addresses: &Lanes<u64>,
         active: Mask,
         size: u64,
-    ) -> Option<(Lanes<u32>, bool)> {
-        let first = bases[first_lane(active)];
-        let start = self.local_window(at.space, first.plus(at.offset).widen())?;
+    ) -> Option<(u64, Option<u32>)> {
+        let first = addresses[first_lane(active)];
+        let start = self.local_window(space, first)?;
         let last = u64::from(self.stack_top).checked_sub(size)?;
-        let place = |base: A| base.plus(at.offset).widen().wrapping_sub(start);
-        let is_valid = |place: u64| place <= last && place.is_multiple_of(size);
-        if crate::machine::lanes_where(|lane| bases[lane] != first) & active == 0 {
-            return is_valid(place(first)).then(|| ([place(first) as u32; LANES], true));
+        let is_valid = |address: u64| address.wrapping_sub(start) <= last && address.is_multiple_of(size);
+        if lanes_where(|lane| addresses[lane] != first) & active == 0 {
+            return is_valid(first).then(|| (start, Some((first - start) as u32)));
         }
-        let are_valid = lanes_of(active).all(|lane| is_valid(place(bases[lane])));
-        are_valid.then(|| (each_lane(|lane| place(bases[lane]) as u32), false))
+        lanes_of(active).all(|lane| is_valid(addresses[lane])).then_some((start, None))
     }
 
     /// Loads one naturally aligned `T` for each active lane. `bases` is the operand's base register.
     #[inline(always)]
     pub fn load<A: Pointer, T: Pod>(&mut self, at: &Address, bases: &Lanes<A>, active: Mask) -> Outcome<Lanes<T>> {
-        self.observe(at, bases, active, size_of::<T>(), AccessKind::Read);
-        let first = bases[first_lane(active)].plus(at.offset).widen();
-        let window = self.window(at.space, first, at.hint, AccessKind::Read).window;
-        // An inactive lane often follows the pattern too, and reading for it does no harm.
-        if let Some(values) = window.load_pattern(bases, at.offset) {
-            return Ok(values);
-        }
-        if let Some(places) = window.places(bases, at.offset, active) {
-            return Ok(places.gather(active));
-        }
-        let mut values = [T::zeroed(); LANES];
-        match self.local_places(at, bases, active, size_of::<T>() as u64) {
-            Some((places, true)) => return Ok(self.local.load_uniform(places[0])),
-            Some((places, false)) => {
-                lanes_of(active)
-                    .for_each(|lane| self.local.read(lane, places[lane], bytemuck::bytes_of_mut(&mut values[lane])));
-            }
-            None => self.load_each(at, &addresses(at, bases), active, bytemuck::cast_slice_mut(&mut values))?,
-        }
+        let (addresses, mut values) = (addresses(at, bases), [T::zeroed(); LANES]);
+        by_size!(T, gather(self, at, &addresses, active, bytemuck::cast_slice_mut(&mut values)))?;
         Ok(values)
     }
 
@@ -229,28 +288,7 @@ impl Port<'_, '_> {
         values: &Lanes<T>,
         active: Mask,
     ) -> Outcome {
-        self.observe(at, bases, active, size_of::<T>(), AccessKind::Write);
-        let first = bases[first_lane(active)].plus(at.offset).widen();
-        let Cached { window, journal } = self.window(at.space, first, at.hint, AccessKind::Write);
-        if let Some(region) = journal {
-            save_pages(region, &addresses(at, bases), active, size_of::<T>());
-        }
-        if active == Mask::MAX && window.store_pattern(bases, at.offset, values).is_some() {
-            self.global.writes += 1;
-        } else if let Some(places) = window.places(bases, at.offset, active) {
-            lanes_of(active).for_each(|lane| places.set(lane, values[lane]));
-            self.global.writes += 1;
-        } else {
-            match self.local_places(at, bases, active, size_of::<T>() as u64) {
-                Some((places, true)) if size_of::<T>() >= 4 => self.local.store_uniform(places[0], values, active),
-                Some((places, _)) => {
-                    lanes_of(active)
-                        .for_each(|lane| self.local.write(lane, places[lane], bytemuck::bytes_of(&values[lane])));
-                }
-                None => self.store_each(at, &addresses(at, bases), active, bytemuck::cast_slice(values))?,
-            }
-        }
-        Ok(())
+        by_size!(T, scatter(self, at, &addresses(at, bases), active, bytemuck::cast_slice(values)))
     }
 
     /// Atomically replaces each active lane's `T` by `f(lane, old)`, one lane after another. Returns the old values.
@@ -262,26 +300,28 @@ impl Port<'_, '_> {
         active: Mask,
         f: impl Fn(usize, T) -> T,
     ) -> Outcome<Lanes<T>> {
-        self.observe(at, bases, active, size_of::<T>(), AccessKind::Atomic);
+        let (addresses, mut offsets) = (addresses(at, bases), [0; LANES]);
+        self.observe(at.space, &addresses, active, size_of::<T>(), AccessKind::Atomic);
         let (memory, mut old) = (self.global.memory, [T::zeroed(); LANES]);
         let _exclusive = (self.global.is_shared && at.space != AddressSpace::Shared).then(|| memory.atomics.lock());
-        let (turns, flip) = if self.global.is_reversed { (active.reverse_bits(), LANES - 1) } else { (active, 0) };
+        let is_reversed = self.global.is_reversed;
+        let (turns, flip) = if is_reversed { (active.reverse_bits(), LANES - 1) } else { (active, 0) };
         let in_order = || lanes_of(turns).map(|turn| (turn ^ flip) % LANES);
-        let first = bases[first_lane(active)].plus(at.offset).widen();
-        let Cached { window, journal } = self.window(at.space, first, at.hint, AccessKind::Atomic);
+        let Cached { window, journal } =
+            self.window(at.space, addresses[first_lane(active)], at.hint, AccessKind::Atomic);
         let mut changed = false;
-        if let Some(places) = window.places::<A, T>(bases, at.offset, active) {
+        if let Some(places) = window.places::<T>(&addresses, active, &mut offsets) {
             if let Some(region) = journal {
-                save_pages(region, &addresses(at, bases), active, size_of::<T>());
+                save_pages(region, &addresses, active, size_of::<T>());
             }
-            for lane in in_order() {
+            let apply = |lane: usize| {
                 old[lane] = places.get(lane);
                 let new = f(lane, old[lane]);
                 changed |= new != old[lane];
                 places.set(lane, new);
-            }
+            };
+            if active == Mask::MAX && !is_reversed { (0..LANES).for_each(apply) } else { in_order().for_each(apply) }
         } else {
-            let addresses = addresses(at, bases);
             self.check_each(at, &addresses, active, size_of::<T>(), AccessKind::Atomic)?;
             for lane in in_order() {
                 self.read_quietly(at, lane, addresses[lane], size_of::<T>(), bytemuck::bytes_of_mut(&mut old[lane]))?;
@@ -425,10 +465,23 @@ impl Port<'_, '_> {
     }
 
     #[inline(always)]
-    fn observe<A: Pointer>(&mut self, at: &Address, bases: &Lanes<A>, lanes: Mask, size: usize, kind: AccessKind) {
+    fn observe(&mut self, space: AddressSpace, addresses: &Lanes<u64>, lanes: Mask, size: usize, kind: AccessKind) {
         if self.global.is_logging {
-            self.log(at.space, &addresses(at, bases), lanes, size, kind);
+            self.log(space, addresses, lanes, size, kind);
         }
+    }
+
+    /// Tells the observer of an access that goes the quick way.
+    #[inline(never)]
+    pub fn log_operand<A: Pointer>(
+        &mut self,
+        at: &Address,
+        bases: &Lanes<A>,
+        lanes: Mask,
+        size: usize,
+        kind: AccessKind,
+    ) {
+        self.log(at.space, &addresses(at, bases), lanes, size, kind);
     }
 
     fn observe_one(&mut self, space: AddressSpace, lane: usize, address: u64, size: usize, kind: AccessKind) {
@@ -503,4 +556,67 @@ fn save_pages(region: &Region, addresses: &Lanes<u64>, active: Mask, size: usize
         return region.save_pages(first, (LANES + 1) * size);
     }
     lanes_of(active).for_each(|lane| region.save_pages(addresses[lane], size));
+}
+
+#[inline(never)]
+fn save_groups<A: Pointer>(region: &Region, bases: &Lanes<A>, offset: u64, size: usize) {
+    bases.iter().step_by(GROUP).for_each(|base| region.save_pages(base.plus(offset).widen(), size));
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn gather<const SIZE: usize>(
+    port: &mut Port,
+    at: &Address,
+    addresses: &Lanes<u64>,
+    active: Mask,
+    bytes: &mut [u8],
+) -> Outcome {
+    port.observe(at.space, addresses, active, SIZE, AccessKind::Read);
+    let values: &mut Lanes<[u8; SIZE]> = &mut bytemuck::cast_slice_mut(bytes)[0];
+    match port.local_places(at.space, addresses, active, SIZE as u64) {
+        Some((_, Some(address))) => port.local.load_uniform(address, values),
+        Some((start, None)) => {
+            lanes_of(active).for_each(|lane| port.local.read(lane, (addresses[lane] - start) as u32, &mut values[lane]))
+        }
+        None => {
+            let window = port.window(at.space, addresses[first_lane(active)], at.hint, AccessKind::Read).window;
+            match window.places(addresses, active, &mut [0; LANES]) {
+                Some(places) => places.gather(active, values),
+                None => port.load_each(at, addresses, active, bytes)?,
+            }
+        }
+    }
+    Ok(())
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn scatter<const SIZE: usize>(
+    port: &mut Port,
+    at: &Address,
+    addresses: &Lanes<u64>,
+    active: Mask,
+    bytes: &[u8],
+) -> Outcome {
+    port.observe(at.space, addresses, active, SIZE, AccessKind::Write);
+    let values: &Lanes<[u8; SIZE]> = &bytemuck::cast_slice(bytes)[0];
+    match port.local_places(at.space, addresses, active, SIZE as u64) {
+        Some((_, Some(address))) if SIZE >= 4 => port.local.store_uniform(address, values, active),
+        Some((start, _)) => {
+            lanes_of(active).for_each(|lane| port.local.write(lane, (addresses[lane] - start) as u32, &values[lane]))
+        }
+        None => {
+            let Cached { window, journal } =
+                port.window(at.space, addresses[first_lane(active)], at.hint, AccessKind::Write);
+            let mut offsets = [0; LANES];
+            let Some(places) = window.places(addresses, active, &mut offsets) else {
+                return port.store_each(at, addresses, active, bytes);
+            };
+            if let Some(region) = journal {
+                save_pages(region, addresses, active, SIZE);
+            }
+            lanes_of(active).for_each(|lane| places.set(lane, values[lane]));
+            port.global.writes += 1;
+        }
+    }
+    Ok(())
 }

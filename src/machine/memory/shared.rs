@@ -39,6 +39,10 @@ impl SharedMemory {
     /// The memory of one block, by shared addresses; empty if the cluster has no such block.
     #[inline(always)]
     pub fn window(&mut self, rank: u32) -> Window<'_> {
+        if rank == 0 {
+            let size = self.bytes.len().min((self.usable.end - self.usable.start) as usize);
+            return Window::over(&mut self.bytes[..size], self.usable.start.into());
+        }
         let (start, part) = ((u64::from(rank) << RANK_SHIFT) + u64::from(self.usable.start), self.part(rank));
         self.bytes.get_mut(part).map_or(Window::EMPTY, |bytes| Window::over(bytes, start))
     }

@@ -5,13 +5,14 @@
 
 use std::cell::UnsafeCell;
 use std::fs::File;
+use std::hint::black_box;
 use std::io;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use memmap2::{MmapMut, MmapOptions, MmapRaw};
 
-use crate::machine::registers::{LANES, Lanes, Mask, each_lane, lanes_of};
+use crate::machine::lanes::{GROUP, GROUPS, Lanes, Mask, by_groups, lanes_of, spread};
 
 /// Bytes that several threads may read and write at once.
 pub enum Storage {
@@ -111,24 +112,50 @@ pub struct Window<'a> {
     memory: PhantomData<&'a UnsafeCell<[u8]>>,
 }
 
-/// Lanes are tested for a pattern in groups this large, so that a block 8 or 16 threads wide still shows one.
-const GROUP: usize = 8;
-const GROUPS: usize = LANES / GROUP;
+/// What to add to each address of a group to get its first, if they rise by `step` from lane to lane.
+pub fn descents<A: Pointer>(step: usize) -> [A; GROUP] {
+    std::array::from_fn(|index| A::zeroed().plus(((index * step) as u64).wrapping_neg()))
+}
 
-/// Whether each group's addresses rise by `step` from lane to lane.
+/// Whether each group's addresses rise as `descents` says. Testing by groups lets a block that is only 8 or 16 threads
+/// wide show a pattern too.
 #[inline(always)]
-fn rises_by<A: Pointer>(bases: &Lanes<A>, step: usize) -> bool {
-    let mut stray = A::zeroed();
-    for lane in 0..LANES {
-        stray = stray | bases[lane] ^ bases[lane / GROUP * GROUP].plus((lane % GROUP * step) as u64);
+fn follows<A: Pointer>(bases: &Lanes<A>, descents: &[A; GROUP]) -> bool {
+    // If the compiler knew which lanes these are, or that only zero matters, it would take the vectors apart.
+    let (firsts, mut stray) = (black_box(bases), A::zeroed());
+    for group in 0..GROUPS {
+        let first = firsts[group * GROUP];
+        for (index, descent) in descents.iter().enumerate() {
+            stray = stray | bases[group * GROUP + index].plus(descent.widen()) ^ first;
+        }
     }
-    stray == A::zeroed()
+    black_box(stray) == A::zeroed()
+}
+
+/// The checked places of a warp's `T`s: in each group, `STEP` of them apart.
+pub struct Pattern<'a, T, const STEP: usize> {
+    starts: [*mut T; GROUPS],
+    memory: PhantomData<Window<'a>>,
+}
+
+impl<T: Pod, const STEP: usize> Pattern<'_, T, STEP> {
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> T {
+        // SAFETY: `Window::pattern` checked each group from its first lane to its last.
+        unsafe { self.starts[lane / GROUP].add(lane % GROUP * STEP).read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub fn set(&self, lane: usize, value: T) {
+        // SAFETY: as for `get`.
+        unsafe { self.starts[lane / GROUP].add(lane % GROUP * STEP).write_unaligned(value) }
+    }
 }
 
 /// The places in a window of one `T` for each lane, all checked. An inactive lane's is the start of the window.
 pub struct Places<'a, T> {
     window: Window<'a>,
-    offsets: Lanes<u64>,
+    offsets: &'a Lanes<u64>,
     ty: PhantomData<T>,
 }
 
@@ -170,72 +197,53 @@ impl<'a> Window<'a> {
         unsafe { self.host.copy_from(bytes.as_ptr(), bytes.len()) }
     }
 
-    /// The host address of `N` values at the first address of each group, if all are inside and aligned.
+    /// Checks all lanes, active or not, at once, if their addresses are `STEP` elements apart in each group.
+    /// `descents` must be those of that step: if they are not, the wrong places are found, but none outside.
     #[inline(always)]
-    fn group_starts<A: Pointer, T, const N: usize>(
+    pub fn pattern<A: Pointer, T, const STEP: usize>(
         self,
         bases: &Lanes<A>,
         offset: u64,
-    ) -> Option<[*mut [T; N]; GROUPS]> {
-        let mut starts = [std::ptr::null_mut(); GROUPS];
-        let mut low_bits = 0;
+        descents: &[A; GROUP],
+    ) -> Option<Pattern<'a, T, STEP>> {
+        let last = self.len.checked_sub((size_of::<T>() * ((GROUP - 1) * STEP + 1)) as u64)?;
+        let (mut starts, mut low_bits) = ([std::ptr::null_mut(); GROUPS], 0);
         for (group, start) in starts.iter_mut().enumerate() {
             let address = bases[group * GROUP].plus(offset).widen();
-            *start = self.part(address, size_of::<[T; N]>())?.host.cast();
-            low_bits |= address;
+            let place = Some(address.wrapping_sub(self.start)).filter(|&place| place <= last)?;
+            (*start, low_bits) = (self.host.wrapping_add(place as usize).cast(), low_bits | address);
         }
-        low_bits.is_multiple_of(size_of::<T>() as u64).then_some(starts)
+        (low_bits.is_multiple_of(size_of::<T>() as u64) && follows(bases, descents))
+            .then_some(Pattern { starts, memory: PhantomData })
     }
 
-    /// Loads for a whole warp at once, if its addresses are contiguous or equal within each group, and valid.
+    /// Checks the address of every active lane at once. `offsets` is room to work in.
     #[inline(always)]
-    pub fn load_pattern<A: Pointer, T: Pod>(self, bases: &Lanes<A>, offset: u64) -> Option<Lanes<T>> {
-        let mut values = [T::zeroed(); LANES];
-        if bases[1] != bases[0] {
-            let starts = rises_by(bases, size_of::<T>()).then(|| self.group_starts::<A, T, GROUP>(bases, offset))??;
-            for (group, start) in values.as_chunks_mut::<GROUP>().0.iter_mut().zip(starts) {
-                // SAFETY: `group_starts` checked it.
-                *group = unsafe { start.read_unaligned() };
-            }
-        } else {
-            let starts = rises_by(bases, 0).then(|| self.group_starts::<A, T, 1>(bases, offset))??;
-            for (group, start) in values.as_chunks_mut::<GROUP>().0.iter_mut().zip(starts) {
-                // SAFETY: `group_starts` checked it.
-                *group = [unsafe { start.read_unaligned() }[0]; GROUP];
-            }
-        }
-        Some(values)
-    }
-
-    /// Stores for a whole warp at once, if its addresses are contiguous within each group, and valid.
-    #[inline(always)]
-    pub fn store_pattern<A: Pointer, T: Pod>(self, bases: &Lanes<A>, offset: u64, values: &Lanes<T>) -> Option<()> {
-        let starts = rises_by(bases, size_of::<T>()).then(|| self.group_starts::<A, T, GROUP>(bases, offset))??;
-        for (group, start) in values.as_chunks::<GROUP>().0.iter().zip(starts) {
-            // SAFETY: `group_starts` checked it.
-            unsafe { start.write_unaligned(*group) };
-        }
-        Some(())
-    }
-
-    /// Checks the address of every active lane at once.
-    #[inline(always)]
-    pub fn places<A: Pointer, T>(self, bases: &Lanes<A>, offset: u64, active: Mask) -> Option<Places<'a, T>> {
+    pub fn places<'o, T>(
+        self,
+        addresses: &Lanes<u64>,
+        active: Mask,
+        offsets: &'o mut Lanes<u64>,
+    ) -> Option<Places<'o, T>>
+    where
+        'a: 'o,
+    {
         let last = self.len.checked_sub(size_of::<T>() as u64)?;
-        let offsets = each_lane(
+        by_groups(
+            offsets,
             #[inline(always)]
-            |lane| {
-                let place = bases[lane].plus(offset).widen().wrapping_sub(self.start);
-                if u64::from(active) & 1 << lane != 0 { place } else { 0 }
-            },
+            |_, lane| addresses[lane].wrapping_sub(self.start) & spread(active, lane) as u64,
+            #[inline(always)]
+            |offsets, lane, offset| offsets[lane] = offset,
         );
-        let (mut all, mut room) = (0, 0);
-        for offset in offsets {
+        // Windows are far smaller than 2^63, so an offset is inside if neither it nor the room after it is negative.
+        let (offsets, mut all, mut room) = (black_box(&*offsets), 0, 0);
+        for &offset in offsets {
             (all, room) = (all | offset, room | last.wrapping_sub(offset));
         }
-        // Windows are far smaller than 2^63, so an offset is inside if neither it nor the room after it is negative.
-        let valid = (all | room) >> 63 == 0 && (all | self.start).is_multiple_of(size_of::<T>() as u64);
-        valid.then_some(Places { window: self, offsets, ty: PhantomData })
+        let (all, room) = (black_box(all), black_box(room));
+        let is_valid = (all | room) >> 63 == 0 && (all | self.start).is_multiple_of(size_of::<T>() as u64);
+        is_valid.then_some(Places { window: self, offsets, ty: PhantomData })
     }
 }
 
@@ -253,17 +261,17 @@ impl<T: Pod> Places<'_, T> {
     }
 
     #[inline(always)]
-    pub fn gather(&self, active: Mask) -> Lanes<T> {
+    pub fn gather(&self, active: Mask, values: &mut Lanes<T>) {
         if active.count_ones() > GROUP as u32 {
-            return each_lane(
+            by_groups(
+                values,
                 #[inline(always)]
-                |lane| self.get(lane),
+                |_, lane| self.get(lane),
+                #[inline(always)]
+                |values, lane, value| values[lane] = value,
             );
+        } else {
+            lanes_of(active).for_each(|lane| values[lane] = self.get(lane));
         }
-        let mut values = [T::zeroed(); LANES];
-        for lane in lanes_of(active) {
-            values[lane] = self.get(lane);
-        }
-        values
     }
 }

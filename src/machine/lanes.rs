@@ -1,0 +1,83 @@
+//! Sets of lanes, and loops over them in the forms that the compiler turns into good vector code.
+//!
+//! Left to itself it handles a mask one bit at a time. So masks are built from bytes, and taken apart by a table.
+
+use bytemuck::Pod;
+
+pub const LANES: usize = 32;
+
+/// One value for each lane of a warp.
+pub type Lanes<T> = [T; LANES];
+
+/// A set of lanes.
+pub type Mask = u32;
+
+/// The lanes of a mask, lowest first.
+#[inline(always)]
+pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The lowest lane of a mask that is not empty.
+#[inline(always)]
+pub fn first_lane(mask: Mask) -> usize {
+    mask.trailing_zeros() as usize % LANES
+}
+
+/// `f` of each lane. Unlike `array::from_fn`, it is sure to be inlined, and so to use the caller's vector unit.
+#[inline(always)]
+pub fn each_lane<T: Pod>(f: impl Fn(usize) -> T) -> Lanes<T> {
+    let mut values = [T::zeroed(); LANES];
+    for (lane, value) in values.iter_mut().enumerate() {
+        *value = f(lane);
+    }
+    values
+}
+
+/// The lanes of which `f` holds.
+#[inline(always)]
+pub fn lanes_where(f: impl Fn(usize) -> bool) -> Mask {
+    let [low, high]: [wide::i8x16; 2] = bytemuck::cast(each_lane(
+        #[inline(always)]
+        |lane| -i8::from(f(lane)),
+    ));
+    low.to_bitmask() | high.to_bitmask() << 16
+}
+
+/// Lanes are computed in groups this large: one vector of words.
+pub const GROUP: usize = 8;
+pub const GROUPS: usize = LANES / GROUP;
+
+static SPREAD: [[i32; GROUP]; 256] = {
+    let (mut table, mut index) = ([[0; GROUP]; 256], 0);
+    while index < 256 * GROUP {
+        table[index / GROUP][index % GROUP] = -(((index / GROUP) >> (index % GROUP) & 1) as i32);
+        index += 1;
+    }
+    table
+};
+
+/// All ones if the mask holds the lane, and else zero. Use it within [`by_groups`].
+#[inline(always)]
+pub fn spread(mask: Mask, lane: usize) -> i32 {
+    SPREAD[usize::from((mask >> (lane / GROUP * GROUP)) as u8)][lane % GROUP]
+}
+
+/// Gives `f` of each lane to `store`, a group at a time. Since a group is computed before any of it is stored, a result
+/// may go where an operand is, and still needs no copy on the stack.
+#[inline(always)]
+pub fn by_groups<S: ?Sized, T: Pod>(state: &mut S, f: impl Fn(&S, usize) -> T, store: impl Fn(&mut S, usize, T)) {
+    for group in 0..GROUPS {
+        let mut values = [T::zeroed(); GROUP];
+        for (index, value) in values.iter_mut().enumerate() {
+            *value = f(state, group * GROUP + index);
+        }
+        for (index, value) in values.iter().enumerate() {
+            store(state, group * GROUP + index, *value);
+        }
+    }
+}
