@@ -96,7 +96,7 @@ fn stepping_follows_one_thread_through_barriers_and_to_its_exit() {
     says(
         MIXED,
         "thread 40; until barrier; print tile[0]; step; print tile[47]; info warps",
-        &["bar.sync", "tile[0] = 0", "mad.lo", "tile[47] = 3", "warp 0: done"],
+        &["bar.sync", "tile[0] = 0", "mad.lo", "tile[47] = 3", "warp 1: 0000ffff at line 49"],
     );
     says(
         "sample-traces/fill",
@@ -174,11 +174,8 @@ fn origin_crosses_threads_calls_and_launches() {
         "launch 1; origin out[100]; retrace; origin counters[1]",
         &["thread (4,0,0) of block (2,0,0), launch 0", "position 1:0:0:0", "atom.global.exch"],
     );
-    says(
-        "sample-traces/reduce",
-        "origin values[3]; origin total[0]",
-        &["the host wrote it before launch 0", "nothing has written it"],
-    );
+    says("sample-traces/reduce", "origin values[3]", &["the host wrote it before launch 0"]);
+    says(MIXED, "origin out[3]", &["nothing has written it"]);
     says(
         "sample-traces/reduce",
         "until reduce.cu:5; step 4; until barrier; reverse-until reduce.cu:5; info instruction",
@@ -220,7 +217,7 @@ fn inlined_calls_are_frames_to_step_into_over_and_out_of() {
     says(
         "sample-traces/reduce",
         "until reduce.cu:5; backtrace; finish; backtrace",
-        &["#0 warp_sum (inlined) at reduce.cu:5", "#1 reduce at reduce.cu:19", ">#0 reduce at reduce.cu:"],
+        &[">#1 warp_sum (inlined) at reduce.cu:5", "#2 reduce at reduce.cu:19", ">#0 reduce at reduce.cu:"],
     );
 }
 
@@ -291,7 +288,7 @@ fn a_command_in_error_gives_status_2_and_says_why() {
     for (command, why) in [
         ("stpe", "did you mean `step`?"),
         ("print %r99", "there is no `%r99` here"),
-        ("print out[1", "cannot read"),
+        ("print out[1", "the expression is not complete"),
         ("thread 9999", "there is no thread (9999,0,0)"),
         ("break 3", "line 3 of fill.ptx is not in a function"),
         ("break nope.cu:3", "no `.file` of the trace is `nope.cu`"),

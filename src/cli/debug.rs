@@ -18,6 +18,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result {
     let progress = Progress { interrupt: super::interrupt_flag()?, ..Progress::default() };
     let (mut debugger, opening) = args.session.open(Arc::new(progress))?;
+    debugger.caveats().iter().for_each(console::warn);
     opening.iter().try_for_each(|command| execute(&mut debugger, command))?;
     let is_interactive = args.commands.is_empty() && std::io::stdin().is_terminal();
     if is_interactive && opening.is_empty() {

@@ -249,6 +249,12 @@ impl Debugger {
         self.notes.push(line.into());
     }
 
+    /// What the trace says must be known about the current launch, such as bounds that are only a pool's.
+    pub fn caveats(&self) -> Vec<String> {
+        let number = self.launch().number;
+        self.trace.launches[number].notes.iter().map(|note| format!("Note on launch {number}: {note}")).collect()
+    }
+
     /// Carries out a command. Whatever comes of it, the debugger is left at a moment that can be shown.
     pub fn execute(&mut self, command: &Command) -> Result<Reply, Error> {
         let state = |debugger: &Self| (debugger.launch().number, debugger.clock(), debugger.focus(), debugger.frame);
@@ -271,6 +277,9 @@ impl Debugger {
             if is_same_thread && *command == Command::Move(Direction::Forward, command::Stride::Instruction, 1) {
                 self.changed.extend(written);
             }
+        }
+        if after.0 != before.0 {
+            self.notes.extend(self.caveats());
         }
         let (lines, output) =
             (std::mem::take(&mut self.notes), self.output().get(printed..).unwrap_or_default().to_owned());

@@ -82,7 +82,7 @@ pub struct App {
 impl App {
     pub fn new(debugger: Debugger, theme: Theme, keys: Keys) -> Self {
         let (listing, tabs) = (Listing::new(&debugger), SLOTS.map(|tabs| tabs[0]));
-        let message = Message { lines: debugger.trace.notes.clone(), is_error: false };
+        let message = Message { lines: [debugger.trace.notes.clone(), debugger.caveats()].concat(), is_error: false };
         let (slot, is_zoomed, cursors, memory, register, formats, findings, profile, search, history) =
             Default::default();
         let (overlay, tab_areas, page) = Default::default();

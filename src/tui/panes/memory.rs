@@ -241,7 +241,7 @@ impl App {
         };
         // Integers are mostly far shorter than their type allows.
         let nearby = read((index as usize / 1024 * 1024).saturating_sub(1024), 3072);
-        let longest = nearby.iter().map(|&value| number(value).abs()).fold(1.0, f64::max).log10() as usize + 2;
+        let longest = (nearby.iter().map(|&value| number(value).abs()).fold(1.0, f64::max).log10() + 2.0) as usize;
         let is_integer = view.look == Look::Values && matches!(area.ty.kind(), Kind::Signed | Kind::Unsigned);
         let (label_width, text_width) = (
             length.max(1).ilog10() as usize + 2,
