@@ -248,6 +248,12 @@ fn a_fault_is_a_stop_that_can_be_left_in_both_directions() {
 }
 
 #[test]
+fn goto_passes_a_bad_access_and_says_so() {
+    let bare = "sample-traces/fill/fill.ptx --block 64 --param out=s32[10] --param 12";
+    says(bare, "goto 0:0:1:3", &["a bad access on the way", "PTX line 42", "position 0:0:1:3"]);
+}
+
+#[test]
 fn isolating_the_last_block_of_a_huge_grid_runs_no_other() {
     let bare = "sample-traces/fill/fill.ptx --grid 2000000000 --param out=s32[10] --param 0";
     says(

@@ -86,12 +86,20 @@ fn without_a_source_the_ptx_takes_the_room() {
     assert_snapshot!(Screen::sample("fill-32", 80, 24).keys("sss").text());
 }
 
-#[test]
-fn a_fault() {
+fn overrun() -> Screen {
     let params = ["out=s32[10]", "12"].map(String::from).into();
     let launch = BareLaunch { kernel: None, grid: Dim3::ONE, block: Dim3([32, 1, 1]), shared: 0, params };
-    let trace = Draft::new(Path::new("sample-traces/fill/fill.ptx"), &launch).unwrap().open().unwrap();
-    assert_snapshot!(Screen::new(trace, 100, 30).keys("c").text());
+    Screen::new(Draft::new(Path::new("sample-traces/fill/fill.ptx"), &launch).unwrap().open().unwrap(), 100, 30)
+}
+
+#[test]
+fn a_fault() {
+    assert_snapshot!(overrun().keys("c").text());
+}
+
+#[test]
+fn a_finding_leads_to_its_thread_and_instruction() {
+    overrun().keys("K").shows("Findings: 1.").keys("\n").shows("thread (10,0,0) of (32,1,1)").shows("42▶");
 }
 
 #[test]

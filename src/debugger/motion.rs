@@ -464,9 +464,14 @@ impl Debugger {
             self.restart_from_recording(position.launch)?;
         }
         let focus = Thread { warp: position.warp, lane: self.focus().lane };
-        if !self.go_to(Moment { launch: position.launch, position: Some(position), focus })? {
-            self.go_to(before)?;
-            return Err(format!("that warp never gets to position {position}").into());
+        // The checks go on past bad accesses, so a position that they report may lie beyond some.
+        while !self.go_to(Moment { launch: position.launch, position: Some(position), focus })? {
+            if !self.can_ignore() {
+                self.go_to(before)?;
+                return Err(format!("that warp never gets to position {position}").into());
+            }
+            let consequence = self.ignore()?;
+            self.note(format!("There is a bad access on the way. {consequence}"));
         }
         if let Some((_, path)) = self.timeline.machine.next().filter(|(_, path)| path.lanes & focus.mask() == 0) {
             self.timeline.focus.lane = first_lane(path.lanes);

@@ -275,12 +275,17 @@ impl Debugger {
         Ok(format!("{} = {new}", target.text))
     }
 
+    /// Whether the launch has stopped at a bad access that it could go on from.
+    pub(super) fn can_ignore(&self) -> bool {
+        let machine = &self.timeline.machine;
+        matches!(self.status(), Status::Faulted(fault) if fault.cause.bad_access().is_some()
+            && !machine.forgiven.contains(&fault.pc)
+            && matches!(machine.warp(fault.position.warp), WarpStatus::Started(_)))
+    }
+
     pub(super) fn ignore(&mut self) -> Result<String, Error> {
         match self.status() {
-            Status::Faulted(fault)
-                if fault.cause.bad_access().is_some()
-                    && matches!(self.timeline.machine.warp(fault.position.warp), WarpStatus::Started(_)) =>
-            {
+            Status::Faulted(fault) if self.can_ignore() => {
                 let (pc, line) = (fault.pc, self.launch().program.instruction(fault.pc).line);
                 self.timeline.edit(Change::Forgive(pc))?;
                 Ok(format!(

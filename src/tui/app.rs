@@ -158,7 +158,10 @@ impl App {
             Job::Commands(commands) => commands.iter().try_for_each(|command| self.execute(command)),
             Job::Finding(commands, lines) => {
                 let outcome = commands.iter().try_for_each(|command| self.execute(command));
-                outcome.map(|()| self.message = Message { lines: lines.clone(), is_error: true })
+                outcome.map(|()| {
+                    let on_the_way = std::mem::take(&mut self.message.lines);
+                    self.message = Message { lines: [lines.clone(), on_the_way].concat(), is_error: true };
+                })
             }
             Job::Check => self.check(),
             Job::Profile => self.debugger.profile().map(|profile| {
