@@ -48,7 +48,8 @@ fn milliseconds(time: Duration) -> String {
     format!("{:.2} ms", time.as_secs_f64() * 1e3)
 }
 
-fn moving(kernel: &str, blocks: u32, rounds: u32, line: u32) {
+/// `register` is one that the kernel has, for the condition of a breakpoint at source line `line`.
+fn moving(kernel: &str, blocks: u32, rounds: u32, line: u32, register: &str) {
     let trace = trace("kernels.ptx", kernel, blocks, 256, rounds);
     let (plain, instructions) = plain_run(&trace, 1);
     println!(
@@ -66,11 +67,11 @@ fn moving(kernel: &str, blocks: u32, rounds: u32, line: u32) {
     let places = [7, 2, 5, 1, 6].map(|eighths| format!("goto 0:{}:3:12", blocks * eighths / 8));
     let backs = places.iter().map(|place| (screen.time(&[place]), screen.time(&["back"])).1);
     row("step back, the worst of five places", milliseconds(backs.max().unwrap()));
-    row("isolate the last block", milliseconds(open().time(&[&format!("block {}", blocks - 1), "isolate"])));
+    row("isolate the last block", milliseconds(open().time(&[&format!("isolate {}", blocks - 1)])));
     row("continue", best(&["continue"]));
     row(
         "  past a breakpoint whose condition fails",
-        best(&[&format!("break kernels.cu:{line} if %r1 == -12345 && %tid.x == 7"), "continue"]),
+        best(&[&format!("break kernels.cu:{line} if {register} == -12345 && %tid.x == 7"), "continue"]),
     );
     row("  with a watchpoint that never fires", best(&["watch in[77]", "continue"]));
     screen.time(&["continue"]);
@@ -108,9 +109,9 @@ fn main() {
             + 1
     };
     if is_wanted("moving") {
-        moving("arithmetic", 2048, 1000, line_of("x = fmaf(x, 0.99f"));
-        moving("barriers", 2048, 400, line_of("tile[threadIdx.x] = x"));
-        moving("vectors", 131_072, 4, line_of("float4 x ="));
+        moving("arithmetic", 2048, 1000, line_of("x = fmaf(x, 0.99f"), "%r23");
+        moving("barriers", 2048, 400, line_of("tile[threadIdx.x] = x"), "%r2");
+        moving("vectors", 131_072, 4, line_of("float4 x ="), "%r2");
     }
     if !is_wanted("opening") {
         return;

@@ -35,7 +35,7 @@ impl fmt::Display for Provenance {
 /// A block that is not reached within this many instructions, a fraction of a second, is far ahead.
 const NEAR: u64 = 2_000_000;
 /// It is run to all the same if the way there seems to be no longer than this.
-const WORTH_RUNNING: u64 = 100_000_000;
+const WORTH_RUNNING: u64 = 20_000_000;
 
 impl Debugger {
     pub fn provenance(&self) -> Provenance {

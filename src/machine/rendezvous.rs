@@ -182,11 +182,11 @@ impl<'a, O: Observer> Turn<'a, '_, O> {
         }
     }
 
-    /// At the start of a turn, lets go the paths whose wait is over.
+    /// At the start of a turn, lets go the paths whose wait is over. Returns the one to run, if that is plain.
     #[inline(always)]
-    pub fn wake(&mut self) -> Result<(), Box<Fault>> {
+    pub fn wake(&mut self) -> Result<Option<Path>, Box<Fault>> {
         if self.paths.parked.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         if let Some(tally) = self.barriers.take_release(self.cx.warp.warp) {
             // The usual case: the whole warp, at a plain barrier.
@@ -195,8 +195,7 @@ impl<'a, O: Observer> Turn<'a, '_, O> {
                 && !self.is_observed(path.pc)
             {
                 self.paths.parked.clear();
-                self.paths.running = Some(self.advanced(&path));
-                return Ok(());
+                return Ok(Some(self.advanced(&path)));
             }
             let group = Group::from_slice(&self.paths.parked);
             for path in &group {
@@ -215,7 +214,7 @@ impl<'a, O: Observer> Turn<'a, '_, O> {
         } else if self.paths.running.is_none() && self.paths.any(PathState::Waiting) {
             self.retry_waiting()?;
         }
-        Ok(())
+        Ok(None)
     }
 
     fn retry_waiting(&mut self) -> Result<(), Box<Fault>> {

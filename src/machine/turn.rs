@@ -50,9 +50,9 @@ pub(super) struct Turn<'a, 'm, O> {
 impl<O: Observer> Turn<'_, '_, O> {
     #[inline(always)]
     pub fn run(&mut self) -> Result<TurnEnd, Box<Fault>> {
-        self.wake()?;
+        let mut woken = self.wake()?;
         loop {
-            let path = match self.paths.running.take() {
+            let path = match woken.take().or_else(|| self.paths.running.take()) {
                 Some(path) => path,
                 None if self.paths.live == 0 => return Ok(TurnEnd::Finished),
                 None if self.paths.is_at_barrier() => return Ok(TurnEnd::Paused),
