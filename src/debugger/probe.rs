@@ -280,6 +280,7 @@ impl<'a> Search<'a> {
         self.wanted != Wanted::Last && self.hit.is_some() || self.stops_at_exit && self.remains.is_some()
     }
 
+    #[inline(always)]
     fn note(&mut self, step: &Step, sighting: Option<Sighting>) -> ControlFlow<()> {
         if let Some(Sighting { lanes, why }) = sighting.filter(|_| !self.is_over()) {
             // The focus stays in its lane if it can.
@@ -291,16 +292,19 @@ impl<'a> Search<'a> {
 }
 
 impl Observer for Search<'_> {
+    #[inline(always)]
     fn next_of_interest(&self, warp: WarpId, pc: Pc) -> Pc {
         if self.is_over() { pc } else { self.probe.next_of_interest(warp, pc) }
     }
 
+    #[inline(always)]
     fn before(&mut self, step: &Step) -> ControlFlow<()> {
         let is_new = self.wanted != Wanted::FirstAfter(Some(step.clock)) && !self.is_over();
         let sighting = is_new.then(|| self.probe.before(step)).flatten();
         self.note(step, sighting)
     }
 
+    #[inline(always)]
     fn after(&mut self, step: &Step, accesses: &[Access]) -> ControlFlow<()> {
         let sighting = self.probe.after(step, accesses);
         self.note(step, sighting)

@@ -104,25 +104,17 @@ impl Node {
                     first | right.holds(view, mask & !first)?
                 }
                 Self::Infix(operator @ ("==" | "!=" | "<" | "<=" | ">" | ">="), class, left, right) => {
-                    let [less, equal, greater] = match (&**left, &**right) {
+                    match (&**left, &**right) {
                         // The usual condition of a breakpoint, which is tested each time round a loop.
                         (&Self::Register(slot, ty), &Self::Constant(constant))
-                            if let Some(order) = order_words(view, slot, ty, constant) =>
+                            if let Some(lanes) = compare_words(operator, view, slot, ty, constant) =>
                         {
-                            order
+                            lanes
                         }
-                        _ => order(*class, &left.values(view, mask)?, &right.values(view, mask)?),
-                    };
-                    match operator.as_bytes() {
-                        b"==" => equal,
-                        b"!=" => !equal,
-                        b"<" => less,
-                        b"<=" => less | equal,
-                        b">" => greater,
-                        _ => greater | equal,
+                        _ => compare(operator, *class, &left.values(view, mask)?, &right.values(view, mask)?),
                     }
                 }
-                _ => !order(Class::Signed, &self.values(view, mask)?, &[0; LANES])[1],
+                _ => compare("!=", Class::Signed, &self.values(view, mask)?, &[0; LANES]),
             })
     }
 }
@@ -150,37 +142,42 @@ fn register(view: &WarpView, slot: Slot, ty: Type) -> Lanes<u64> {
     }
 }
 
-/// The lanes in which `a` is less than, equal to and greater than `b`.
+/// The lanes in which `a OPERATOR b` holds.
 #[inline(always)]
-fn order_by<T: PartialOrd>(a: impl Fn(usize) -> T, b: impl Fn(usize) -> T) -> [Mask; 3] {
-    [
-        lanes_where(|lane| a(lane) < b(lane)),
-        lanes_where(|lane| a(lane) == b(lane)),
-        lanes_where(|lane| a(lane) > b(lane)),
-    ]
-}
-
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn order(class: Class, a: &Lanes<u64>, b: &Lanes<u64>) -> [Mask; 3] {
-    match class {
-        Class::Signed => order_by(|lane| a[lane] as i64, |lane| b[lane] as i64),
-        Class::Unsigned => order_by(|lane| a[lane], |lane| b[lane]),
-        Class::Float => order_by(|lane| f64::from_bits(a[lane]), |lane| f64::from_bits(b[lane])),
+fn compare_by<T: PartialOrd>(operator: &str, a: impl Fn(usize) -> T, b: impl Fn(usize) -> T) -> Mask {
+    match operator.as_bytes() {
+        b"==" => lanes_where(|lane| a(lane) == b(lane)),
+        b"!=" => lanes_where(|lane| a(lane) != b(lane)),
+        b"<" => lanes_where(|lane| a(lane) < b(lane)),
+        b"<=" => lanes_where(|lane| a(lane) <= b(lane)),
+        b">" => lanes_where(|lane| a(lane) > b(lane)),
+        _ => lanes_where(|lane| a(lane) >= b(lane)),
     }
 }
 
-/// [`order`] without widening, if the register has 32 bits and the constant fits its type.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn order_words(view: &WarpView, slot: Slot, ty: Type, constant: u64) -> Option<[Mask; 3]> {
+fn compare(operator: &str, class: Class, a: &Lanes<u64>, b: &Lanes<u64>) -> Mask {
+    match class {
+        Class::Signed => compare_by(operator, |lane| a[lane] as i64, |lane| b[lane] as i64),
+        Class::Unsigned => compare_by(operator, |lane| a[lane], |lane| b[lane]),
+        Class::Float => compare_by(operator, |lane| f64::from_bits(a[lane]), |lane| f64::from_bits(b[lane])),
+    }
+}
+
+/// [`compare`] without widening, if the register has 32 bits and the constant fits its type.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn compare_words(operator: &str, view: &WarpView, slot: Slot, ty: Type, constant: u64) -> Option<Mask> {
     let words = (slot.width == Width::Word).then(|| view.registers.read::<u32>(slot.typed()))?;
     let (float, integer) = (f64::from_bits(constant), constant as i64);
     match ty {
         Type::S32 if integer == i64::from(integer as i32) => {
-            Some(order_by(|lane| words[lane] as i32, |_| integer as i32))
+            Some(compare_by(operator, |lane| words[lane] as i32, |_| integer as i32))
         }
-        Type::U32 if integer == i64::from(integer as u32) => Some(order_by(|lane| words[lane], |_| integer as u32)),
+        Type::U32 if integer == i64::from(integer as u32) => {
+            Some(compare_by(operator, |lane| words[lane], |_| integer as u32))
+        }
         Type::F32 if float == f64::from(float as f32) => {
-            Some(order_by(|lane| f32::from_bits(words[lane]), |_| float as f32))
+            Some(compare_by(operator, |lane| f32::from_bits(words[lane]), |_| float as f32))
         }
         _ => None,
     }

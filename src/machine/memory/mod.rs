@@ -1,5 +1,7 @@
 //! Every state space, and how a warp reaches it.
 
+mod access;
+mod cache;
 mod global;
 mod heap;
 mod layout;
@@ -11,11 +13,13 @@ mod variables;
 mod whereabouts;
 mod window;
 
+pub use access::{Access, AccessKind, Address};
+pub use cache::Global;
 pub use global::{Memory, Undo};
 pub use heap::Heap;
 pub use layout::{AddressSpace, HEAP_SIZE, Layout, MAX_LOCAL, MAX_SHARED, RANK_SHIFT, RESERVED_SHARED, WORKSPACE};
 pub use local::LocalMemory;
-pub use port::{Access, AccessKind, Address, Global, Port};
+pub use port::Port;
 pub use region::{Region, RegionId};
 pub use shared::SharedMemory;
 pub use variables::Variables;

@@ -4,138 +4,19 @@
 //! [`Port::load`], [`Port::store`] and [`Port::update`] test the addresses of all lanes at once against the allocation
 //! that the first one points into. The rest go lane by lane, where faults are found.
 
-use std::fmt;
-
 use bytemuck::Pod;
 
+use super::access::{Access, AccessKind, Address};
+use super::cache::{Cached, Global};
 use super::layout::{AddressSpace, RANK_SHIFT};
 use super::local::LocalMemory;
 use super::shared::SharedMemory;
 use super::window::{Pattern, Pointer, Window};
-use super::{Memory, Region, whereabouts};
+use super::{Region, whereabouts};
 use crate::machine::lanes::{GROUP, by_groups, lanes_where};
 use crate::machine::op::Outcome;
-use crate::machine::registers::{LANES, Lanes, Mask, Registers, Slot, Width, each_lane, first_lane, lanes_of};
+use crate::machine::registers::{LANES, Lanes, Mask, each_lane, first_lane, lanes_of};
 use crate::machine::{BadAccess, Cause, Launch};
-
-/// A memory operand.
-#[derive(Clone, Copy, Debug)]
-pub struct Address {
-    pub space: AddressSpace,
-    pub base: Slot,
-    pub offset: u64,
-    /// Where the operand remembers the buffer that it used last.
-    pub hint: u8,
-}
-
-impl Address {
-    /// Whether [`Port::pattern_to_read`] and [`Port::store_contiguous`] can serve it.
-    pub fn may_have_pattern(&self) -> bool {
-        matches!(self.space, AddressSpace::Generic | AddressSpace::Global | AddressSpace::Shared)
-    }
-
-    /// One lane's address, in the operand's own space.
-    #[inline]
-    pub fn of(&self, registers: &Registers, lane: usize) -> u64 {
-        let address = registers.get(self.base, lane).wrapping_add(self.offset);
-        if self.base.width == Width::Word { address & u64::from(u32::MAX) } else { address }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum AccessKind {
-    Read,
-    Write,
-    Atomic,
-}
-
-impl fmt::Display for AccessKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Atomic => "atomic operation",
-        })
-    }
-}
-
-/// What one instruction did to memory, for observers.
-#[derive(Clone, Debug)]
-pub struct Access {
-    pub kind: AccessKind,
-    /// Bytes for each lane.
-    pub size: u32,
-    pub lanes: Mask,
-    /// Generic addresses.
-    pub addresses: Lanes<u64>,
-}
-
-#[derive(Clone, Copy)]
-struct Cached<'m> {
-    window: Window<'m>,
-    /// The region, if it must keep what is overwritten.
-    journal: Option<&'m Region>,
-}
-
-/// One thread's view of global memory, and what it keeps from warp to warp.
-pub struct Global<'m> {
-    pub memory: &'m Memory,
-    cache: [Cached<'m>; 256],
-    /// Whether other threads are running blocks too.
-    is_shared: bool,
-    /// Counts the instructions that wrote to global or shared memory, which is how the scheduler sees progress.
-    pub writes: u64,
-    /// The accesses of the current instruction, if it is observed.
-    pub log: Vec<Access>,
-    pub is_logging: bool,
-    /// A bad read gives zeros, and a bad write is dropped.
-    pub is_forgiving: bool,
-    /// Atomic operations take the highest lane first.
-    pub is_reversed: bool,
-}
-
-impl<'m> Global<'m> {
-    const NOTHING: Cached<'m> = Cached { window: Window::EMPTY, journal: None };
-
-    pub fn new(memory: &'m Memory, is_shared: bool) -> Self {
-        let (writes, log, is_logging, is_forgiving, is_reversed) = Default::default();
-        Self { memory, cache: [Self::NOTHING; 256], is_shared, writes, log, is_logging, is_forgiving, is_reversed }
-    }
-
-    /// To be called when an allocation goes away.
-    pub fn forget_windows(&mut self) {
-        self.cache.fill(Self::NOTHING);
-    }
-
-    /// Reads and writes keep separate halves of the cache, since only a miss notes that a region is written.
-    #[inline(always)]
-    fn entry(hint: u8, kind: AccessKind) -> usize {
-        usize::from(hint & 127 | u8::from(kind != AccessKind::Read) << 7)
-    }
-
-    #[inline(always)]
-    fn find(&mut self, address: u64, hint: u8, kind: AccessKind) -> Result<Cached<'m>, Cause> {
-        let entry = Self::entry(hint, kind);
-        if self.cache[entry].window.contains(address) {
-            Ok(self.cache[entry])
-        } else {
-            self.look_up(address, entry, kind)
-        }
-    }
-
-    #[cold]
-    fn look_up(&mut self, address: u64, entry: usize, kind: AccessKind) -> Result<Cached<'m>, Cause> {
-        let Some((window, region)) = self.memory.window_at(address)? else { return Ok(Self::NOTHING) };
-        if kind != AccessKind::Read {
-            if region.is_constant {
-                return Err(Cause::Illegal(format!("{kind} at `{}`, which is constant", region.name)));
-            }
-            region.set_written(true);
-        }
-        self.cache[entry] = Cached { window, journal: self.memory.keeps_history.then_some(region) };
-        Ok(self.cache[entry])
-    }
-}
 
 pub struct Port<'a, 'm> {
     pub global: &'a mut Global<'m>,
@@ -219,7 +100,15 @@ impl Port<'_, '_> {
         bases: &Lanes<A>,
         descents: &[A; GROUP],
     ) -> Option<Pattern<'_, T, STEP>> {
-        self.last_window(at, AccessKind::Read).pattern(bases, at.offset, descents)
+        if at.space == AddressSpace::Shared {
+            return self.shared.window(self.rank).pattern(bases, at.offset, descents);
+        }
+        let (entry, first) = (Global::entry(at.hint, AccessKind::Read), bases[0].widen());
+        let pattern = self.global.cache[entry].window.pattern(bases, at.offset, descents)?;
+        // The next warp, or the next time round, usually reads as far on again. The host cannot see that for itself,
+        // since all loads are the same few machine instructions.
+        pattern.prefetch(first.wrapping_sub(std::mem::replace(&mut self.global.last_read[entry], first)));
+        Some(pattern)
     }
 
     /// The quick way to store for all lanes. Returns false, having done nothing, unless they are contiguous in each group.

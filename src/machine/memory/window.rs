@@ -138,6 +138,19 @@ pub struct Pattern<'a, T, const STEP: usize> {
     memory: PhantomData<Window<'a>>,
 }
 
+impl<T, const STEP: usize> Pattern<'_, T, STEP> {
+    /// Asks the processor for the memory that lies `distance` bytes further on, which need not exist.
+    #[inline(always)]
+    pub fn prefetch(&self, distance: u64) {
+        #[cfg(target_arch = "x86_64")]
+        for start in self.starts {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 has the instruction, and it does not fault.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_byte_add(distance as usize).cast()) }
+        }
+    }
+}
+
 impl<T: Pod, const STEP: usize> Pattern<'_, T, STEP> {
     #[inline(always)]
     pub fn get(&self, lane: usize) -> T {
