@@ -321,3 +321,13 @@ fn the_walk_through_is_true() {
     assert!(commands.len() > 5 && shown.len() > 5);
     says(arguments, &commands.join("; "), &shown);
 }
+
+#[test]
+fn a_module_that_would_split_variables_between_kernels_is_refused() {
+    let text = std::fs::read_to_string("sample-traces/pipeline/pipeline.ptx").unwrap();
+    let module = tempfile::Builder::new().suffix(".ptx").tempfile().unwrap();
+    std::fs::write(&module, &text[..text.rfind(".visible .entry").unwrap()]).unwrap();
+    let output = wys(&["run", "sample-traces/pipeline", "--module", module.path().to_str().unwrap()]);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("would no longer share variables"));
+    assert_eq!(output.status.code(), Some(2));
+}

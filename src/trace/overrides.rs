@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::document::Document;
+use rustc_hash::FxHashSet;
+
+use super::document::{Document, Launch};
 use super::{BareLaunch, Draft, Files, Trace, TraceError};
-use crate::ptx::Module;
+use crate::ptx::{Module, Space};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -34,6 +36,31 @@ fn compile(path: &Path, sm: Option<u32>) -> Result<Vec<u8>, Box<dyn std::error::
     }
 }
 
+fn replaces(module: &Module, launch: &Launch) -> bool {
+    launch.no_ptx.is_none() && module.kernel(&launch.kernel).is_some()
+}
+
+/// Each module has its own variables, so kernels that shared some must be replaced together.
+fn refuse_to_split_variables(document: &Document, module: &Module) -> Result<(), TraceError> {
+    // The compiler's own, such as `$str`, never change.
+    let mut variables = module.variables().iter().filter(|variable| !variable.name.starts_with('$'));
+    let Some(variable) = variables.find(|variable| {
+        matches!(variable.space, Space::Global | Space::Const) && !variable.name.starts_with("__unnamed_")
+    }) else {
+        return Ok(());
+    };
+    let (replaced, kept): (Vec<_>, Vec<_>) = document.launches.iter().partition(|launch| replaces(module, launch));
+    let replaced: FxHashSet<_> = replaced.iter().map(|launch| &launch.module).collect();
+    let Some(left) = kept.iter().find(|launch| launch.no_ptx.is_none() && replaced.contains(&launch.module)) else {
+        return Ok(());
+    };
+    let cause = format!(
+        "it must define `{}` too: that kernel of {} would no longer share variables such as `{}` with the others",
+        left.kernel, left.module, variable.name
+    );
+    Err(TraceError::file(module.name(), cause))
+}
+
 impl Overrides {
     /// Parses the user's module, and adds it to `files` under its name.
     pub(super) fn read_module(&self, files: &mut Files, sm: Option<u32>) -> Result<Option<Module>, TraceError> {
@@ -52,9 +79,8 @@ impl Overrides {
         document.launches.iter_mut().for_each(|launch| launch.shared = self.shared.unwrap_or(launch.shared));
         let sm = document.device.as_ref().and_then(|device| device.sm);
         let Some(module) = self.read_module(files, sm)? else { return Ok(()) };
-        let is_replaced =
-            |launch: &&mut super::document::Launch| launch.no_ptx.is_none() && module.kernel(&launch.kernel).is_some();
-        let mut launches = document.launches.iter_mut().filter(is_replaced).peekable();
+        refuse_to_split_variables(document, &module)?;
+        let mut launches = document.launches.iter_mut().filter(|launch| replaces(&module, launch)).peekable();
         launches.peek().ok_or_else(|| TraceError::file(module.name(), "it has no kernel that the trace can run"))?;
         launches.for_each(|launch| launch.module = module.name().into());
         if self.module.as_deref().is_some_and(is_cuda) {
