@@ -34,6 +34,11 @@ const OPERATORS: [(&str, u8); 18] = [
     ("%", 10),
 ];
 
+/// The binary operator of C that `text` starts with, and its precedence.
+pub fn leading_operator(text: &str) -> Option<(&'static str, u8)> {
+    OPERATORS.iter().copied().find(|(name, _)| text.starts_with(name))
+}
+
 pub fn expression(input: &str) -> Parsed<'_, Constant> {
     conditional(input, 0)
 }
@@ -94,8 +99,8 @@ fn binary(input: &str, lowest: u8, depth: u32) -> Parsed<'_, Constant> {
         if next.starts_with([',', ';', ']', '}']) {
             return Ok((rest, left));
         }
-        let found = OPERATORS.iter().find(|(name, _)| next.starts_with(name));
-        let Some(&(operator, precedence)) = found.filter(|(_, precedence)| *precedence >= lowest) else {
+        let found = leading_operator(next);
+        let Some((operator, precedence)) = found.filter(|(_, precedence)| *precedence >= lowest) else {
             return Ok((rest, left));
         };
         let (after, right) = cut(|input| binary(input, precedence + 1, depth + 1)).parse(&next[operator.len()..])?;

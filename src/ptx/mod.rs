@@ -17,6 +17,7 @@ mod syntax;
 mod token;
 mod types;
 
+pub use constant::leading_operator;
 pub use initializer::{AddressOf, Initial};
 pub use line_table::{LineTable, LocationId, SourceFrame};
 pub use module::{Module, ParseError, demangle};

@@ -9,7 +9,7 @@ use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
 use crate::machine::memory::AddressSpace;
-use crate::ptx::Type;
+use crate::ptx::{Type, leading_operator};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expression {
@@ -26,28 +26,6 @@ pub enum Expression {
     /// `(f32*)x`, or `(shared f32*)x` for an address in that space.
     PointerTo(Type, AddressSpace, Box<Expression>),
 }
-
-/// With their precedence. A longer one stands before its prefix.
-const INFIX: [(&str, u8); 18] = [
-    ("||", 1),
-    ("&&", 2),
-    ("==", 6),
-    ("!=", 6),
-    ("<<", 8),
-    (">>", 8),
-    ("<=", 7),
-    (">=", 7),
-    ("|", 3),
-    ("^", 4),
-    ("&", 5),
-    ("<", 7),
-    (">", 7),
-    ("+", 9),
-    ("-", 9),
-    ("*", 10),
-    ("/", 10),
-    ("%", 10),
-];
 
 /// Bounds the depth of the tree, and with that the stack that walking it takes.
 const MAX_LENGTH: usize = 400;
@@ -86,8 +64,7 @@ fn name(input: &str) -> Parsed<'_, &str> {
 
 fn infix(input: &str, lowest: u8) -> Parsed<'_> {
     let (mut rest, mut left) = prefix(input)?;
-    while let Some(&(operator, precedence)) = INFIX.iter().find(|(operator, _)| rest.trim_start().starts_with(operator))
-    {
+    while let Some((operator, precedence)) = leading_operator(rest.trim_start()) {
         if precedence < lowest {
             break;
         }
