@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::cluster::Cluster;
 use super::flow::Flow;
-use super::registers::first_lane;
+use super::registers::{Mask, first_lane};
 use super::warp::{Path, PathState};
-use super::{Cause, Fault, Launch, Position, Program};
+use super::{Cause, Fault, Launch, Machine, Position, Program, WarpId};
 
 impl Path {
     /// What the path waits for, if it does.
@@ -21,6 +21,34 @@ impl Path {
             }
             (PathState::Waiting, _) => Some("for the rest of their cluster"),
         }
+    }
+}
+
+/// For proving a deadlock that the scheduler cannot see.
+impl Machine {
+    pub fn clusters_finished(&self) -> u64 {
+        self.launch.cluster_count() - self.clusters_waiting() - self.running.len() as u64
+    }
+
+    /// Starts all clusters that a GPU would have room for, and lets each warp's other lanes go first. This leaves the
+    /// one schedule.
+    pub fn let_others_in(&mut self) {
+        let launch = self.launch.clone();
+        while self.start_cluster(&launch) {}
+        self.rotate_lanes();
+    }
+
+    /// The lanes of each started warp that wait for nobody.
+    pub fn free_lanes(&self) -> impl Iterator<Item = (WarpId, Mask)> {
+        self.running.iter().flat_map(Cluster::warps).map(|(id, warp)| {
+            let free = warp.paths.iter().filter(|path| path.wait(&self.launch.program).is_none());
+            (id, free.fold(0, |lanes, path| lanes | path.lanes))
+        })
+    }
+
+    /// The fault to report if no running thread will ever get on.
+    pub fn deadlock(&self) -> Box<Fault> {
+        deadlock(&self.launch, &self.running)
     }
 }
 

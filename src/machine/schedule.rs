@@ -242,7 +242,7 @@ impl Machine {
     }
 
     /// Starts the next cluster, if there is one and a GPU would have room for it.
-    fn start_cluster(&mut self, launch: &Launch) -> bool {
+    pub(super) fn start_cluster(&mut self, launch: &Launch) -> bool {
         let room = u64::from(launch.multiprocessors * (64 / launch.warps_per_block()).min(32));
         if !self.running.is_empty() && (self.running.len() as u64 + 1) * launch.cluster.volume() > room {
             return false;
@@ -262,7 +262,7 @@ impl Machine {
             .any(|(_, warp)| warp.paths.running.is_some() && warp.paths.any(state))
     }
 
-    fn rotate_lanes(&mut self) {
+    pub(super) fn rotate_lanes(&mut self) {
         for seat in self.running.iter_mut().flat_map(|cluster| &mut cluster.seats) {
             if let Seat::Started(warp) = seat {
                 warp.paths.rotate();

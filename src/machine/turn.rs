@@ -240,7 +240,7 @@ impl<O: Observer> Turn<'_, '_, O> {
 
     #[inline]
     pub fn run_op(&mut self, pc: Pc, lanes: Mask) -> Outcome {
-        self.cx.memory.global.is_logging = self.is_observed(pc);
+        self.cx.memory.global.is_logging = self.is_observed(pc) && self.observer.wants_accesses(pc);
         let outcome =
             self.program.ops[pc as usize].run(&mut self.cx, lanes).or_else(|trap| self.forgive(pc, lanes, trap));
         self.cx.memory.global.is_logging = false;

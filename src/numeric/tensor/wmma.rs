@@ -28,6 +28,14 @@ pub struct Fragment {
 }
 
 impl Shape {
+    /// From a modifier such as `m16n8k16`. Its `k` is 0 if it has none.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let (m, rest) = name.strip_prefix('m')?.split_once('n')?;
+        let (n, k) = rest.split_once('k').unwrap_or((rest, "0"));
+        let [m, n, k] = [m, n, k].map(|number| number.parse::<u16>().ok().map(usize::from));
+        Some(Self { m: m?, n: n?, k: k? })
+    }
+
     /// `m8n32k16` is computed as the transpose of `m32n8k16`, with A and B exchanged.
     fn is_transposed(self) -> bool {
         self.n == 32

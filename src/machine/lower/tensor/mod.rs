@@ -36,15 +36,8 @@ pub fn lower(d: &mut Decoder) -> Lowered {
     }
 }
 
-/// Takes a modifier such as `.m16n8k16`. Its `k` is 0 if it has none.
 fn shape(d: &mut Decoder) -> Lowered<Shape> {
-    let read = |name: &str| {
-        let (m, rest) = name.strip_prefix('m')?.split_once('n')?;
-        let (n, k) = rest.split_once('k').unwrap_or((rest, "0"));
-        let [m, n, k] = [m, n, k].map(|number| number.parse::<u16>().ok().map(usize::from));
-        Some(Shape { m: m?, n: n?, k: k? })
-    };
-    d.take(read).map_or_else(|| d.unknown_form(), Ok)
+    d.take(Shape::from_name).map_or_else(|| d.unknown_form(), Ok)
 }
 
 /// Takes `.sync.aligned`, and makes the op wait for the whole warp.
