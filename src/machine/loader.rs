@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::memory::Variables;
 use super::{Launch, Memory, Options, Program, lower};
+use crate::ptx::Function;
 use crate::trace::{ModuleId, TraceError};
 
 pub struct Loader {
@@ -22,15 +24,23 @@ impl Loader {
         let trace = memory.trace.clone();
         let recorded = trace.launch(number)?;
         let variables = memory.load_module(recorded.module)?;
-        let key = (recorded.module, recorded.kernel.clone());
-        let program = match self.programs.get(&key) {
-            Some(program) if Arc::ptr_eq(&program.module, &variables.module) => program.clone(),
-            _ => {
-                let program = Arc::new(lower::lower(&variables, recorded.kernel_in(&variables.module)?, self.options)?);
-                self.programs.insert(key, program.clone());
-                program
-            }
-        };
+        let program = self.program(recorded.module, &variables, recorded.kernel_in(&variables.module)?)?;
         Ok(Arc::new(Launch::new(&trace, recorded, program)?))
+    }
+
+    /// A kernel of the module that has this id and these variables.
+    pub fn program(
+        &mut self,
+        module: ModuleId,
+        variables: &Variables,
+        kernel: &Function,
+    ) -> Result<Arc<Program>, TraceError> {
+        let key = (module, kernel.name.clone());
+        if let Some(program) = self.programs.get(&key).filter(|known| Arc::ptr_eq(&known.module, &variables.module)) {
+            return Ok(program.clone());
+        }
+        let program = Arc::new(lower::lower(variables, kernel, self.options)?);
+        self.programs.insert(key, program.clone());
+        Ok(program)
     }
 }

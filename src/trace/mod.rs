@@ -105,6 +105,12 @@ impl Trace {
         parsed.get_or_init(|| Ok(Arc::new(Module::parse(file.name(), file.text()?)?))).clone()
     }
 
+    /// Adds a module that is in no file.
+    pub fn add_module(&mut self, module: Arc<Module>) -> ModuleId {
+        self.modules.push(LazyModule { file: self.files.file(module.name()), parsed: Ok(module).into() });
+        ModuleId(self.modules.len() - 1)
+    }
+
     /// The same trace with other PTX in one module's place.
     pub fn with_module(&self, id: ModuleId, module: Arc<Module>) -> Self {
         let mut trace = self.clone();

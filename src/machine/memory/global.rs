@@ -103,9 +103,16 @@ impl Memory {
         self.regions.get(&id).is_some_and(|found| found.size == region.size).then_some(id)
     }
 
-    fn allocate(&mut self, id: BufferId) {
+    pub fn allocate(&mut self, id: BufferId) {
         let Buffer { name, address, size, ty, .. } = self.trace.buffer(id);
         self.insert(Region::new(RegionId::Buffer(id), name, *address, *size, *ty));
+    }
+
+    pub fn free(&mut self, id: BufferId) {
+        if let Some(region) = self.regions.remove(&RegionId::Buffer(id)).filter(|region| region.size > 0) {
+            self.by_address.remove(&region.address);
+            self.freed.extend((!self.trace.buffer(id).pooled).then_some(id));
+        }
     }
 
     fn insert(&mut self, region: Region) {
@@ -117,12 +124,7 @@ impl Memory {
 
     /// Does what the host did before a launch: frees, allocates and writes.
     pub fn prepare(&mut self, launch: &trace::Launch) -> Result<(), TraceError> {
-        for &id in &launch.free {
-            if let Some(region) = self.regions.remove(&RegionId::Buffer(id)).filter(|region| region.size > 0) {
-                self.by_address.remove(&region.address);
-                self.freed.extend((!self.trace.buffer(id).pooled).then_some(id));
-            }
-        }
+        launch.free.iter().for_each(|&id| self.free(id));
         launch.alloc.iter().for_each(|&id| self.allocate(id));
         if launch.cooperative {
             self.insert(Region::new(RegionId::Workspace, "(grid barrier)", WORKSPACE, 256, None));
@@ -157,7 +159,11 @@ impl Memory {
         if let Some(variables) = self.modules.get(&id) {
             return Ok(variables.clone());
         }
-        let variables = Arc::new(Variables::new(id, self.trace.module(id)?));
+        self.add_variables(id, Variables::new(id, self.trace.module(id)?).into())
+    }
+
+    /// As [`Self::load_module`], for a caller that has chosen where the variables lie.
+    pub fn add_variables(&mut self, id: ModuleId, variables: Arc<Variables>) -> Result<Arc<Variables>, TraceError> {
         for (index, variable) in variables.module.variables().iter().enumerate() {
             let Some(address) = variables.address(index) else { continue };
             if variable.size() > 1 << 35 {

@@ -70,6 +70,11 @@ impl Layout {
         }
     }
 
+    /// The same, with the module's constants at `start`, and its globals `room` bytes further on.
+    pub fn moved(self, start: u64, room: u64) -> Self {
+        Self { constant: start, globals: start + room, ..self }
+    }
+
     /// The generic address of each of the module's variables; `None` for those that global memory does not hold.
     pub fn variable_addresses(&self, module: &Module) -> Vec<Option<u64>> {
         let (mut constant, mut global) = (self.constant, self.globals);

@@ -125,9 +125,14 @@ impl Region {
     pub fn replace(&mut self, bytes: &[u8]) -> Result<(), TraceError> {
         let mut storage = self.allocate()?;
         storage.bytes_mut().copy_from_slice(bytes);
+        self.keep_in(storage);
+        Ok(())
+    }
+
+    /// From now on its contents are those of `storage`, which has its size.
+    pub fn keep_in(&mut self, storage: Storage) {
         (self.storage, self.patches) = (Ok(storage).into(), Vec::new());
         self.set_written(true);
-        Ok(())
     }
 
     /// Whether a kernel may have changed it since [`super::Memory::forget_writes`].

@@ -17,7 +17,10 @@ pub struct Variables {
 
 impl Variables {
     pub fn new(id: ModuleId, module: Arc<Module>) -> Self {
-        let layout = Layout::new(id, &module);
+        Self::with_layout(Layout::new(id, &module), module)
+    }
+
+    pub fn with_layout(layout: Layout, module: Arc<Module>) -> Self {
         let addresses = layout.variable_addresses(&module);
         let mut indices = FxHashMap::default();
         for (index, variable) in module.variables().iter().enumerate() {

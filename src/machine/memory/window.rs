@@ -8,6 +8,8 @@ use std::fs::File;
 use std::hint::black_box;
 use std::io;
 use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use memmap2::{MmapMut, MmapOptions, MmapRaw};
@@ -18,6 +20,8 @@ use crate::machine::lanes::{GROUP, GROUPS, Lanes, Mask, by_groups, lanes_of, spr
 pub enum Storage {
     Small(Box<[UnsafeCell<u8>]>),
     Mapped(MmapRaw),
+    /// These bytes of a mapping, which no other storage has.
+    Part(Arc<MmapRaw>, Range<usize>),
 }
 
 // SAFETY: shared access goes through `Window`, which is made for it, or through `bytes`, which is not used meanwhile.
@@ -55,6 +59,9 @@ impl Storage {
         let (host, len) = match self {
             Self::Small(cells) => (UnsafeCell::raw_get(cells.as_ptr()), cells.len()),
             Self::Mapped(map) => (map.as_mut_ptr(), map.len()),
+            Self::Part(map, part) => {
+                (map.as_mut_ptr().wrapping_add(part.start), part.end.min(map.len()).saturating_sub(part.start))
+            }
         };
         Window { start, len: len as u64, host, memory: PhantomData }
     }
