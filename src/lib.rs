@@ -1,27 +1,42 @@
-//! wys runs and debugs CUDA kernels from their PTX.
-//!
-//! Each module imports only from those listed before it.
+#![doc = include_str!("../docs/library.md")]
 
+// These are public only for the binaries and the tests. Each imports only from those before it.
+#[doc(hidden)]
 pub mod ptx;
 
+#[doc(hidden)]
 pub mod numeric;
 
+#[doc(hidden)]
 pub mod trace;
 
+#[doc(hidden)]
 pub mod machine;
 
+#[doc(hidden)]
 pub mod gpu;
 
+#[doc(hidden)]
 pub mod record;
 
+#[doc(hidden)]
 pub mod replay;
 
+#[doc(hidden)]
 pub mod checks;
 
+#[doc(hidden)]
 pub mod diff;
 
+#[doc(hidden)]
 pub mod debugger;
 
+#[doc(hidden)]
 pub mod tui;
 
+#[doc(hidden)]
 pub mod cli;
+
+mod kernel;
+
+pub use kernel::{Element, Error, Finding, Kernel, Results};

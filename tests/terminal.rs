@@ -1,4 +1,5 @@
 //! The real `wys-tui` binary, through a pseudo-terminal.
+#![cfg(unix)]
 
 use std::io::{Read, Write};
 use std::num::NonZero;
@@ -12,18 +13,28 @@ fn cells(count: u16) -> NonZero<u16> {
     NonZero::new(count).unwrap()
 }
 
+fn settings(terminal: &dyn MasterPty) -> String {
+    format!("{:?}", terminal.get_termios().unwrap())
+}
+
 struct Terminal {
     child: Box<dyn Child + Send + Sync>,
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
     output: Receiver<Vec<u8>>,
     screen: vt100::Parser,
+    /// The terminal's settings before the program started.
+    settings: String,
 }
 
 impl Terminal {
     fn open(arguments: &str, home: &Path, variables: &[(&str, &str)]) -> Self {
+        Self::run(env!("CARGO_BIN_EXE_wys-tui").as_ref(), arguments, home, variables)
+    }
+
+    fn run(program: &Path, arguments: &str, home: &Path, variables: &[(&str, &str)]) -> Self {
         let pty = native_pty_system().openpty(PtySize { rows: 30, cols: 100, ..Default::default() }).unwrap();
-        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_wys-tui"));
+        let (mut command, settings) = (CommandBuilder::new(program), settings(&*pty.master));
         command.args(arguments.split(' '));
         command.cwd(env!("CARGO_MANIFEST_DIR"));
         command.env_remove("NO_COLOR");
@@ -38,7 +49,14 @@ impl Terminal {
             }
         });
         let keyboard = pty.master.take_writer().unwrap();
-        Self { child, master: pty.master, keyboard, output, screen: vt100::Parser::new(cells(30), cells(100), 0) }
+        Self {
+            child,
+            master: pty.master,
+            keyboard,
+            output,
+            settings,
+            screen: vt100::Parser::new(cells(30), cells(100), 0),
+        }
     }
 
     #[track_caller]
@@ -57,10 +75,21 @@ impl Terminal {
         self.wait_until(|screen| screen.contents().contains(wanted));
     }
 
-    /// Waits for the program to end well, with the terminal as it was.
-    fn expect_clean_exit(mut self) {
+    fn signal(&self, name: &str) {
+        let pid = self.child.process_id().unwrap().to_string();
+        assert!(std::process::Command::new("sh").args(["-c", "kill -$0 $1", name, &pid]).status().unwrap().success());
+    }
+
+    #[track_caller]
+    fn expect_as_it_was(&mut self) {
         self.wait_until(|screen| !screen.alternate_screen() && !screen.hide_cursor());
         assert_eq!(self.screen.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        assert_eq!(settings(&*self.master), self.settings);
+    }
+
+    #[track_caller]
+    fn expect_clean_exit(mut self) {
+        self.expect_as_it_was();
         assert!(self.child.wait().unwrap().success());
     }
 }
@@ -91,18 +120,83 @@ fn a_session_from_start_to_quit_and_its_breakpoints_in_the_next() {
     terminal.press("c", "address out+280");
 }
 
+const LONG_RUN: &str = "sample-traces/fill/fill.ptx --grid 2000000000 --param s32[1] --param 0";
+
 #[test]
-fn escape_interrupts_a_long_run_and_sigterm_restores_the_terminal() {
+fn escape_and_ctrl_c_interrupt_a_long_run_and_signals_restore_the_terminal() {
     let home = tempfile::tempdir().unwrap();
-    let mut terminal =
-        Terminal::open("sample-traces/fill/fill.ptx --grid 2000000000 --param s32[1] --param 0", home.path(), &[]);
-    terminal.press("", "at 0:0:0:0");
-    terminal.press("c", "Esc interrupts");
-    terminal.press("\x1b", "Interrupted.");
-    terminal.press("c", "Esc interrupts");
-    let pid = terminal.child.process_id().unwrap().to_string();
-    assert!(std::process::Command::new("sh").args(["-c", "kill -TERM $0", &pid]).status().unwrap().success());
+    for (key, signal) in [("\x1b", "TERM"), ("\x03", "INT"), ("\x03", "HUP")] {
+        let mut terminal = Terminal::open(LONG_RUN, home.path(), &[]);
+        terminal.press("", "at 0:0:0:0");
+        terminal.press("c", "Esc interrupts");
+        terminal.press(key, "Interrupted.");
+        terminal.press("c", "Esc interrupts");
+        terminal.signal(signal);
+        terminal.expect_clean_exit();
+    }
+}
+
+#[test]
+fn ctrl_z_lends_the_terminal_to_the_shell_even_during_a_run() {
+    let home = tempfile::tempdir().unwrap();
+    let mut terminal = Terminal::open(LONG_RUN, home.path(), &[]);
+    for (keys, shown) in [("", "at 0:0:0:0"), ("c", "Esc interrupts")] {
+        terminal.press(keys, shown);
+        terminal.press("\x1a", "");
+        terminal.expect_as_it_was();
+        // It may not have stopped yet.
+        while !terminal.screen.screen().alternate_screen() {
+            terminal.signal("CONT");
+            terminal.screen.process(&terminal.output.recv_timeout(Duration::from_millis(100)).unwrap_or_default());
+        }
+        terminal.press("", shown);
+    }
+    terminal.press("\x03", "Interrupted.");
+    terminal.press("q", "");
     terminal.expect_clean_exit();
+}
+
+/// Runs itself on a terminal, where it breaks the debugger so that drawing its params panics.
+#[test]
+fn a_panic_restores_the_terminal() {
+    if std::env::var_os("WYS_TEST_PANIC").is_some() {
+        let trace = wys::trace::Trace::open("sample-traces/fill".as_ref()).unwrap();
+        let mut debugger =
+            wys::debugger::Debugger::new(trace.into(), None, Default::default(), Default::default()).unwrap();
+        std::sync::Arc::make_mut(&mut debugger.trace).buffers.clear();
+        let mut app = wys::tui::App::new(debugger, wys::tui::Theme::load("dark").unwrap(), Default::default());
+        return wys::tui::run(&mut app, Vec::new()).unwrap();
+    }
+    let (home, this) = (tempfile::tempdir().unwrap(), std::env::current_exe().unwrap());
+    let variables = [("WYS_TEST_PANIC", "1"), ("RUST_BACKTRACE", "0")];
+    let mut terminal = Terminal::run(&this, "a_panic_restores --nocapture", home.path(), &variables);
+    terminal.press("", "index out of bounds");
+    terminal.expect_as_it_was();
+}
+
+#[test]
+fn running_out_of_memory_restores_the_terminal() {
+    let home = tempfile::tempdir().unwrap();
+    let yaml = "{version: 1, launches: [{module: k.ptx, kernel: k, grid: [1000], block: [32], cooperative: true}]}";
+    let ptx = ".version 8.0 .target sm_90 .address_size 64 .global .u32 flag;
+        .entry k() { .reg .u32 %r; .local .b8 frame[500000]; wait: ld.volatile.global.u32 %r, [flag]; bra wait; }";
+    std::fs::write(home.path().join("trace.yaml"), yaml).unwrap();
+    std::fs::write(home.path().join("k.ptx"), ptx).unwrap();
+    let mut terminal = Terminal::open(&format!("{} --max-memory 200", home.path().display()), home.path(), &[]);
+    terminal.press("", "at 0:0:0:0");
+    terminal.press("c", "out of memory");
+    terminal.expect_as_it_was();
+}
+
+#[test]
+fn the_demo_needs_no_files() {
+    let home = tempfile::tempdir().unwrap();
+    let mut terminal = Terminal::open("--demo", home.path(), &[]);
+    terminal.press("", "Press x");
+    terminal.press("x", "float e = __expf(");
+    terminal.press("q", "");
+    terminal.expect_clean_exit();
+    assert_eq!(home.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]

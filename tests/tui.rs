@@ -170,6 +170,28 @@ fn a_cell_is_edited_and_watched_from_its_pane() {
 }
 
 #[test]
+fn escape_sequences_in_a_trace_stay_text() {
+    let (directory, escapes) = (tempfile::tempdir().unwrap(), "\u{1b}[2J\u{9b}\u{7}\u{202e}");
+    let read = |name| std::fs::read_to_string(Path::new("sample-traces/fill").join(name)).unwrap();
+    let ptx = read("fill.ptx").replace(';', &format!("; // {escapes}")).replace("fill.cu", &format!("{escapes}.cu"));
+    let (path, name) = (directory.path().join(format!("{escapes}.ptx")), format!("{escapes}=s32[10]"));
+    std::fs::write(&path, ptx).unwrap();
+    std::fs::write(path.with_extension("cu"), read("fill.cu").replace('\n', &format!("\t{escapes}\n"))).unwrap();
+    let launch = BareLaunch {
+        kernel: None,
+        grid: Dim3::ONE,
+        block: Dim3([32, 1, 1]),
+        shared: 0,
+        params: vec![name, "12".into()],
+    };
+    let mut screen = Screen::new(Draft::new(&path, &launch).unwrap().open().unwrap(), 160, 40).shows("\\u{1b}[2J");
+    for key in "cK\n\t]\t]\t]\t]]\t]]]:info buffers\n:print \t".chars() {
+        screen = screen.keys(&key.to_string());
+        assert!(!screen.text().contains(wys::trace::is_unprintable), "{:?}", screen.text());
+    }
+}
+
+#[test]
 fn no_key_panics_at_any_size() {
     let keys: Vec<char> = "sSnNiIfFcCuUrRxXgbwoOme!KptTL<>{}()*[]jkhl.z;,vVaA-+?\t\t\t\n\x1b\x1b12".chars().collect();
     for (seed, (width, height)) in (0..).zip([(80, 24), (40, 12), (41, 60), (200, 13), (3, 2)]) {

@@ -154,7 +154,9 @@ fn watch(
         let forgiven = std::mem::take(&mut machine.forgiven);
         let fault = match status {
             Status::Finished => break None,
-            _ if interrupt.load(Relaxed) => break Some("it was interrupted".into()),
+            _ if interrupt.load(Relaxed) => {
+                break Some(format!("it was interrupted at {}", machine.whereabouts().unwrap_or("a fault".into())));
+            }
             Status::Stopped => continue,
             Status::Faulted(fault) => fault,
         };

@@ -64,6 +64,8 @@ pub struct Profile {
     pub instructions: Vec<Counts>,
     /// [`Status::Stopped`] if it was interrupted. The counts are of what ran until then.
     pub status: Status,
+    /// Where that was.
+    pub stopped_at: Option<String>,
 }
 
 impl Profile {
@@ -95,7 +97,12 @@ pub fn profile(launch: &Arc<Launch>, memory: &mut Memory, interrupt: &AtomicBool
     loop {
         let status = machine.run(memory, &mut counter, machine.clock() + SLICE);
         if status != Status::Stopped || interrupt.load(Relaxed) {
-            return Profile { launch: launch.clone(), instructions: counter.0, status };
+            return Profile {
+                launch: launch.clone(),
+                instructions: counter.0,
+                status,
+                stopped_at: machine.whereabouts(),
+            };
         }
     }
 }

@@ -5,11 +5,18 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::trace::{columns, printable};
+use crate::trace::{columns, is_unprintable, printable};
 
 /// Prints a line of results.
 pub fn say(line: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", printable(&line.to_string()))
+    print(format!("{}\n", printable(&line.to_string())))
+}
+
+/// Prints text of wys's own.
+pub fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    let written = out.write_all(text.as_ref()).and_then(|()| out.flush());
+    written.map_err(|error| io::Error::new(error.kind(), format!("standard output: {error}")))
 }
 
 /// Prints a line to standard error. If even that fails, there is nobody left to tell.
@@ -18,7 +25,12 @@ pub fn warn(line: impl Display) {
 }
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)
+    // JSON escapes only the first 32 control characters. The others can stand only inside strings.
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(value)?.chars() {
+        if is_unprintable(c) { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
+    }
+    print(text + "\n")
 }
 
 /// Prints rows with their columns lined up.

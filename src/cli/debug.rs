@@ -1,10 +1,13 @@
 //! `wys debug`
 
-use std::io::{IsTerminal, Write};
+use std::io::{BufRead, IsTerminal};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Exit, Result, console, session};
+use super::{Exit, Result, console, limits, session};
 use crate::debugger::{Command, Debugger, Progress};
+use crate::machine::Status;
+use crate::trace::text_of;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,23 +22,29 @@ pub fn run(args: &Args) -> Result {
     let progress = Progress { interrupt: super::interrupt_flag()?, ..Progress::default() };
     let (mut debugger, opening) = args.session.open(Arc::new(progress))?;
     debugger.caveats().iter().for_each(console::warn);
-    opening.iter().try_for_each(|command| execute(&mut debugger, command))?;
+    for command in &opening {
+        execute(&mut debugger, command)?;
+    }
     let is_interactive = args.commands.is_empty() && std::io::stdin().is_terminal();
     if is_interactive && opening.is_empty() {
         console::say(debugger.whereabouts().join("\n"))?;
     }
     let mut lines: Box<dyn Iterator<Item = std::io::Result<String>>> = if args.commands.is_empty() {
-        Box::new(std::io::stdin().lines())
+        Box::new(std::io::stdin().lock().split(b'\n').map(|line| Ok(text_of(&line?))))
     } else {
         Box::new(args.commands.iter().cloned().map(Ok))
     };
     let mut exit = Exit::Fine;
-    loop {
+    while !limits::is_time_up() {
         if is_interactive {
-            write!(std::io::stdout(), "(wys) ").and_then(|()| std::io::stdout().flush())?;
+            console::print("(wys) ")?;
         }
         let Some(line) = lines.next().transpose()? else { return Ok(exit) };
-        let line = line.trim_start_matches('\u{feff}').trim();
+        if is_interactive {
+            // A Ctrl-C at the prompt is not meant for this command.
+            debugger.progress().interrupt.store(false, Relaxed);
+        }
+        let line = line.trim();
         let outcome = match line.parse() {
             _ if line.is_empty() || line.starts_with('#') => continue,
             Ok(Command::Quit) => return Ok(exit),
@@ -48,14 +57,19 @@ pub fn run(args: &Args) -> Result {
                 console::warn(format_args!("wys: {line}: {error}"));
                 exit = Exit::CouldNot;
             }
-            Ok(()) => {}
+            Ok(false) if !is_interactive => exit = Exit::CouldNot,
+            Ok(_) => {}
         }
     }
+    Err("the time of `--timeout` is up".into())
 }
 
-fn execute(debugger: &mut Debugger, command: &Command) -> Result<()> {
+/// Returns false if the command was interrupted, or ran into something that wys cannot run.
+fn execute(debugger: &mut Debugger, command: &Command) -> Result<bool> {
     let reply = debugger.execute(command)?;
     let whereabouts = if reply.has_moved && debugger.distant().is_none() { debugger.whereabouts() } else { Vec::new() };
     let mut lines = reply.output.lines().chain(reply.lines.iter().chain(&whereabouts).map(String::as_str));
-    Ok(lines.try_for_each(console::say)?)
+    lines.try_for_each(console::say)?;
+    let is_stuck = matches!(debugger.status(), Status::Faulted(fault) if !fault.cause.is_kernel_bug());
+    Ok(!reply.was_interrupted && !is_stuck)
 }

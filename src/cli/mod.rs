@@ -6,6 +6,8 @@ mod debug;
 mod diff;
 mod extract;
 mod info;
+mod limits;
+mod manual;
 mod profile;
 #[cfg(target_os = "linux")]
 mod record;
@@ -16,10 +18,10 @@ mod stepper;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use clap::{Parser, Subcommand};
 
+use self::limits::{Limited, interrupt_flag};
 use crate::machine::Position;
 use crate::trace::{Dim3, Overrides, Trace};
 
@@ -36,20 +38,24 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run launches, and compare their results with the recorded ones
-    Run(run::Args),
+    Run(Limited<run::Args>),
     /// Find memory errors, races, uninitialised reads and barrier misuse
-    Check(check::Args),
+    Check(Limited<check::Args>),
     /// Debug without a screen, by the commands of the `:` prompt
-    Debug(debug::Args),
+    Debug(Limited<debug::Args>),
     /// Find the first launch, element and instruction at which two runs differ
-    Diff(diff::Args),
+    Diff(Limited<diff::Args>),
     /// List a trace's launches and buffers
-    Info(info::Args),
+    Info(Limited<info::Args>),
     /// List or write out the PTX inside an executable, library or fatbin
-    Extract(extract::Args),
+    Extract(Limited<extract::Args>),
     /// Make a trace by running an unmodified CUDA program
     #[cfg(target_os = "linux")]
     Record(record::Args),
+    /// Print the script that completes a command's options in a shell
+    Completions(manual::CompletionArgs),
+    /// Write the man pages
+    Man(manual::ManArgs),
 }
 
 /// The exit status. The worst of several is their maximum.
@@ -64,20 +70,22 @@ type Result<T = Exit> = std::result::Result<T, Box<dyn std::error::Error + Send 
 
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
-        Command::Run(args) => run::run(&args),
-        Command::Check(args) => check::run(&args),
-        Command::Debug(args) => debug::run(&args),
-        Command::Diff(args) => diff::run(&args),
-        Command::Info(args) => info::run(&args),
-        Command::Extract(args) => extract::run(&args),
+        Command::Run(args) => args.run(run::run),
+        Command::Check(args) => args.run(check::run),
+        Command::Debug(args) => args.run(debug::run),
+        Command::Diff(args) => args.run(diff::run),
+        Command::Info(args) => args.run(info::run),
+        Command::Extract(args) => args.run(extract::run),
         #[cfg(target_os = "linux")]
         Command::Record(args) => record::run(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(args) => manual::man(&args),
     };
     finish(result)
 }
 
 pub fn tui_main() -> ExitCode {
-    finish(stepper::run(&stepper::Args::parse()))
+    finish(stepper::run(stepper::Args::parse()))
 }
 
 fn finish(result: Result) -> ExitCode {
@@ -106,12 +114,4 @@ fn tui_command(trace: &Path, overrides: &Overrides, position: Position, Dim3([x,
     let words = [trace.display().to_string()].into_iter().chain(overrides.arguments());
     let quoted: Vec<_> = words.map(|word| shlex::try_quote(&word).map_or(word.clone(), String::from)).collect();
     format!("wys-tui {} --at {position} --thread {x},{y},{z}", quoted.join(" "))
-}
-
-/// A flag that Ctrl-C sets. A second Ctrl-C, while it is still set, ends the process.
-fn interrupt_flag() -> Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, flag.clone())?;
-    signal_hook::flag::register(signal_hook::consts::SIGINT, flag.clone())?;
-    Ok(flag)
 }

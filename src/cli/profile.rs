@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Exit, Result, console};
 use crate::checks::{Counts, Profile, profile};
 use crate::machine::{Launch, Loader, Status};
-use crate::replay::{Backend, memory_before};
+use crate::replay::{Backend, Error, memory_before};
 use crate::trace::{Trace, brief_name};
 
 /// Profiles each launch from its recorded state.
@@ -41,7 +41,7 @@ pub fn run(
         }
         let (why, status) = match &profile.status {
             Status::Finished => continue,
-            Status::Stopped => ("stopped".into(), Exit::CouldNot),
+            Status::Stopped => (Error::Interrupted(profile.stopped_at.clone()).to_string(), Exit::CouldNot),
             Status::Faulted(fault) if fault.cause.is_kernel_bug() => (fault.report(&launch), Exit::KernelAtFault),
             Status::Faulted(fault) => (fault.report(&launch), Exit::CouldNot),
         };

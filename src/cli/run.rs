@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use serde_json::json;
 
@@ -40,9 +39,6 @@ pub struct Args {
     /// Round every `mul`, where the driver would fuse it with an `add`
     #[arg(long)]
     no_fuse: bool,
-    /// Stop after this many seconds
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
-    timeout: Option<Duration>,
     /// Instead of comparing, count executions, active lanes, bank conflicts and sectors for each line
     #[arg(long, conflicts_with_all = ["backend", "out", "chain", "keep_going"])]
     profile: bool,
@@ -73,10 +69,6 @@ pub(super) fn parse_range(text: &str) -> Result<RangeInclusive<usize>> {
     if range.is_empty() { Err("the first launch comes after the last".into()) } else { Ok(range) }
 }
 
-fn parse_seconds(text: &str) -> Result<Duration> {
-    Ok(Duration::try_from_secs_f64(text.parse()?)?)
-}
-
 pub fn run(args: &Args) -> Result {
     let (trace, interrupt) = (args.subject.open()?, super::interrupt_flag()?);
     let launches = match (&args.launches, std::env::var("WYS_LAUNCH_NUM")) {
@@ -91,13 +83,6 @@ pub fn run(args: &Args) -> Result {
     };
     if let (true, launch @ Launch { no_ptx: Some(reason), .. }) = (first == last, trace.launch(first)?) {
         return Err(launch.error(format!("it cannot be run: {reason}")).into());
-    }
-    if let Some(timeout) = args.timeout {
-        let interrupt = interrupt.clone();
-        std::thread::spawn(move || {
-            std::thread::sleep(timeout);
-            interrupt.store(true, Relaxed);
-        });
     }
     let jobs = args.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     let backend = match args.backend {
@@ -249,6 +234,7 @@ fn to_json(launch: &Launch, outcome: &Outcome, expected: &[Expected]) -> serde_j
         "kernel": launch.kernel,
         "result": result,
         "fault": fault,
+        "stopped_at": if let Ending::Interrupted(place) = &outcome.ran.ending { place } else { &None },
         "notes": launch.notes,
         "recorded_fault": launch.fault,
         "mismatches": outcome.mismatches.iter().flatten().map(mismatch).collect::<Vec<_>>(),

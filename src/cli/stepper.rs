@@ -3,13 +3,22 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use include_dir::{Dir, include_dir};
+
+use super::limits::MemoryLimit;
 use super::{Exit, Result, console, session};
 use crate::tui::{self, App, Job, Keys, Store, Theme};
+
+static DEMO: Dir = include_dir!("$CARGO_MANIFEST_DIR/sample-traces/softmax-bug");
 
 /// Steps through recorded CUDA kernel launches, forward and backward. Press ? for the keys.
 #[derive(clap::Parser)]
 #[command(name = "wys-tui", version)]
+#[command(mut_arg("trace", |trace| trace.required(false).required_unless_present("demo").default_value_if("demo", "true", ".")))]
 pub struct Args {
+    /// Open a built-in sample: a softmax that gives a NaN
+    #[arg(long, conflicts_with = "trace")]
+    demo: bool,
     /// dark, light, high-contrast, mono, or a file [default: dark; mono if NO_COLOR is set]
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
@@ -20,10 +29,18 @@ pub struct Args {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
+    memory: MemoryLimit,
+    #[command(flatten)]
     session: session::Args,
 }
 
-pub fn run(args: &Args) -> Result {
+pub fn run(mut args: Args) -> Result {
+    args.memory.enforce();
+    let demo = args.demo.then(tempfile::tempdir).transpose()?;
+    if let Some(directory) = &demo {
+        DEMO.extract(directory)?;
+        args.session.subject.trace = directory.path().into();
+    }
     let has_no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let theme = Theme::load(args.theme.as_deref().unwrap_or(if has_no_colour { "mono" } else { "dark" }))?;
     crossterm::style::force_color_output(args.theme.is_some() || !has_no_colour);
@@ -33,7 +50,11 @@ pub fn run(args: &Args) -> Result {
     if !std::io::stdout().is_terminal() {
         return Err("wys-tui needs a terminal; `wys debug` is the same debugger without one".into());
     }
-    let (mut app, store) = (App::new(debugger, theme, keys), Store::of(&args.session.subject.trace));
+    let mut app = App::new(debugger, theme, keys);
+    if args.demo {
+        app.say("This softmax gives a NaN. Press x to run to where it starts, o to follow a value back, and ? for all keys.");
+    }
+    let store = Store::of(&args.session.subject.trace).filter(|_| !args.demo);
     if let Some(Err(error)) = store.as_ref().map(|store| store.restore(&mut app)) {
         app.complain(error);
     }

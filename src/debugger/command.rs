@@ -305,7 +305,7 @@ impl FromStr for Command {
     type Err = String;
 
     fn from_str(line: &str) -> Result<Self, String> {
-        let line = line.trim();
+        let line = line.trim().replace('\t', " ");
         let (name, rest) = line.split_at(line.find(|c: char| c.is_whitespace() || c == '/').unwrap_or(line.len()));
         let (direction, name) = match name.strip_prefix("reverse-").filter(|name| REVERSIBLE.contains(name)) {
             Some(name) => (Direction::Backward, name),

@@ -104,7 +104,7 @@ impl History {
     }
 
     /// Forgets every edit and result. Returns memory as the recording has it before `launch`.
-    pub fn rebase(&mut self, launch: usize, interrupt: &AtomicBool) -> Result<Memory, Error> {
+    pub fn rebase(&mut self, launch: usize, interrupt: &AtomicBool) -> Result<Memory, replay::Error> {
         let mut memory = replay::memory_before(&self.trace, launch, &mut self.interpreter, interrupt)?;
         self.loader.launch(&mut memory, launch)?;
         self.base = launch;
@@ -198,6 +198,7 @@ impl History {
 
     /// A machine at the start of `launch`.
     pub fn machine(&mut self, launch: usize, memory: &mut Memory) -> Result<Machine, TraceError> {
+        self.trace.launch(launch)?.check_inputs()?;
         let mut machine = Machine::new(self.loader.launch(memory, launch)?);
         if let Some(cluster) = self.course(launch).isolated {
             machine.restrict_to(cluster..cluster + 1);

@@ -73,7 +73,11 @@ impl From<TraceError> for Error {
 
 impl From<replay::Error> for Error {
     fn from(error: replay::Error) -> Self {
-        if matches!(error, replay::Error::Interrupted) { Self::Interrupted } else { Self::Message(error.to_string()) }
+        if matches!(error, replay::Error::Interrupted(_)) {
+            Self::Interrupted
+        } else {
+            Self::Message(error.to_string())
+        }
     }
 }
 
@@ -110,6 +114,7 @@ pub struct Reply {
     pub lines: Vec<String>,
     /// Whether the moment, the thread or the frame is another than before.
     pub has_moved: bool,
+    pub was_interrupted: bool,
     /// What kernels printed on the way.
     pub output: String,
 }
@@ -263,7 +268,8 @@ impl Debugger {
         if outcome.is_ok() {
             outcome = self.dispatch(command);
         }
-        if outcome == Err(Error::Interrupted) {
+        let was_interrupted = outcome == Err(Error::Interrupted);
+        if was_interrupted {
             self.follow_machine();
             self.settle();
             self.note("Interrupted.");
@@ -283,7 +289,7 @@ impl Debugger {
         }
         let (lines, output) =
             (std::mem::take(&mut self.notes), self.output().get(printed..).unwrap_or_default().to_owned());
-        outcome.map(|()| Reply { lines, has_moved: after != before || command.moves(), output })
+        outcome.map(|()| Reply { lines, has_moved: after != before || command.moves(), was_interrupted, output })
     }
 
     fn dispatch(&mut self, command: &Command) -> Result<(), Error> {

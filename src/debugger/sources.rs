@@ -22,7 +22,7 @@ impl Sources {
     pub fn get(&self, path: &str) -> Result<Source, String> {
         let read = || {
             let text = self.trace.source(path).map_err(|error| error.to_string())?;
-            Ok(text.trim_start_matches('\u{feff}').lines().map(String::from).collect())
+            Ok(text.lines().map(String::from).collect())
         };
         self.files.lock().expect("no thread panics").entry(path.into()).or_insert_with(read).clone()
     }

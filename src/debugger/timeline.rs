@@ -64,7 +64,8 @@ pub struct Timeline {
 impl Timeline {
     pub fn new(trace: Arc<Trace>, launch: usize, settings: &Settings, progress: Arc<Progress>) -> Result<Self, Error> {
         let mut history = History::new(trace, settings);
-        let mut memory = history.rebase(launch, &progress.interrupt)?;
+        // There is no moment to show yet, so an interrupt is an error like any other.
+        let mut memory = history.rebase(launch, &progress.interrupt).map_err(|error| error.to_string())?;
         let machine = history.machine(launch, &mut memory)?;
         let (focus, was_skipped, remains, checkpoints, edits_made, slice, unsaved) = Default::default();
         let (status, checkpoint_cap) = (Status::Stopped, settings.history_bytes / 4 * 3);

@@ -163,7 +163,7 @@ impl<'a> Inquiry<'a> {
             let buffer = &found.buffers[unexcused.first().copied().unwrap_or(0)];
             found.last_store = self.last_store(buffer)?.map(|store| Spot::new(&self.launch, store));
         }
-        if self.interrupt.load(Relaxed) { Err(Error::Interrupted) } else { Ok((found, readings)) }
+        if self.interrupt.load(Relaxed) { Err(Error::Interrupted(None)) } else { Ok((found, readings)) }
     }
 
     fn search(&self, found: &mut LaunchDifference, index: usize, other: &mut Rerun) -> Result<Readings, Failed> {

@@ -59,7 +59,7 @@ pub fn observe(
             status => return Ok(status == Status::Finished),
         }
     }
-    Err(Error::Interrupted)
+    Err(Error::Interrupted(machine.whereabouts()))
 }
 
 pub struct Writers {

@@ -193,7 +193,7 @@ impl Runs<'_> {
         let failure = |ending| match ending {
             Ending::Finished => Ok(None),
             Ending::Failed(failure) => Ok(Some((failure.report, failure.is_kernel_bug))),
-            Ending::Interrupted(_) => Err(Error::Interrupted),
+            Ending::Interrupted(place) => Err(Error::Interrupted(place)),
         };
         let ours = failure(self.interpreter.run(&mut self.ours, launch.number, self.interrupt)?.ending)?;
         let (name, is_finished) = (self.other.name(), ours.is_none());

@@ -79,7 +79,7 @@ pub fn run_variant(
     let mut memory = before.fork_for(trace.into(), id)?;
     match backend.run(&mut memory, number, interrupt)?.ending {
         Ending::Finished => Ok(memory),
-        Ending::Interrupted(_) => Err(Failed::Error(Error::Interrupted)),
+        Ending::Interrupted(place) => Err(Failed::Error(Error::Interrupted(place))),
         Ending::Failed(failure) => Err(Failed::Logging(format!("when it was run again, it {}", failure.report))),
     }
 }

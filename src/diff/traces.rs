@@ -57,7 +57,7 @@ impl Side {
                 None if self.failure.is_some() => {}
                 None => match interpreter.run(&mut self.after, launch.number, interrupt)?.ending {
                     Ending::Finished => {}
-                    Ending::Interrupted(_) => return Err(Error::Interrupted),
+                    Ending::Interrupted(place) => return Err(Error::Interrupted(place)),
                     Ending::Failed(failure) if failure.is_kernel_bug => self.failure = Some(failure.report),
                     Ending::Failed(failure) => return Err(launch.error(failure.report).into()),
                 },

@@ -17,6 +17,8 @@ use super::warp::{Frame, Path};
 
 /// A GPU's stack ends long before this.
 const MAX_DEPTH: u32 = 10_000;
+/// Registers that recursion has put aside: 8 MiB for each thread, where a GPU has half of one.
+const MAX_SAVED: usize = 1 << 21;
 
 /// Arguments or results on their way, 32 bits to a row.
 type Words = SmallVec<[Row; 8]>;
@@ -85,6 +87,7 @@ impl<O: Observer> Turn<'_, '_, O> {
                     .in_lane(first_lane(lanes)));
             }
             if path.depth == MAX_DEPTH
+                || path.depth as usize * callee.saved.len() > MAX_SAVED
                 || top.next_multiple_of(callee.frame_align) + callee.frame_size_for(arguments.len()) > MAX_LOCAL
             {
                 let message = format!("stack overflow in calling `{}`, {} calls deep", name(), path.depth + 1);

@@ -88,6 +88,11 @@ impl Machine {
         Some((Position { launch: self.launch.number, warp: id, count: warp.paths.issued }, warp.paths.running?))
     }
 
+    /// Where it stands, in words.
+    pub fn whereabouts(&self) -> Option<String> {
+        self.next().map(|(position, path)| self.launch.describe(position, path.pc))
+    }
+
     /// How many clusters have not started.
     pub fn clusters_waiting(&self) -> u64 {
         self.waiting.end - self.waiting.start

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::memory::{MAX_SHARED, RANK_SHIFT, Storage};
 use super::preset::{Preset, Scope};
 use super::registers::{LANES, Lanes, Mask, Reg, Registers, Slot, each_lane};
-use super::{Program, WarpId};
+use super::{Pc, Position, Program, WarpId};
 use crate::trace::{self, Dim3, Trace, TraceError, check_cluster};
 
 pub struct Launch {
@@ -91,6 +91,13 @@ impl Launch {
     /// The block and the thread that a lane is.
     pub fn coordinates(&self, warp: WarpId, lane: usize) -> (Dim3, Dim3) {
         (self.grid.point(warp.block), self.block.point(u64::from(warp.warp) * LANES as u64 + lane as u64))
+    }
+
+    /// A moment in words, with the PTX line and the source line of its instruction.
+    pub fn describe(&self, position: Position, pc: Pc) -> String {
+        let program = &self.program;
+        let source = program.place(pc).map_or(String::new(), |place| format!(" ({})", program.source_line(place)));
+        format!("position {position}, {}:{}{source}", program.module.name(), program.instruction(pc).line)
     }
 
     fn clusters(&self) -> Dim3 {

@@ -7,7 +7,7 @@ use nom::multi::{many0, separated_list0, separated_list1};
 use nom::sequence::{delimited, preceded, terminated};
 
 use super::constant::{expression, integer_expression, natural};
-use super::declaration::{family_size, parameters, variables};
+use super::declaration::{family_size, limit_variables, parameters, variables};
 use super::token::{
     Parsed, dotted, enclosed, expected, flag, identifier, offset_in, pragma, refused, rest_of_statement, skip_blanks,
     symbol, word,
@@ -18,7 +18,9 @@ pub fn statements<'a>(text: &'a str, body: &'a str) -> Parsed<'a, Vec<Statement<
     let mut list = Vec::new();
     let mut rest = skip_blanks(body);
     while !rest.is_empty() {
-        rest = skip_blanks(statement(text, rest, &mut list)?.0);
+        let after = statement(text, rest, &mut list)?.0;
+        limit_variables(rest, list.len(), offset_in(body, after))?;
+        rest = skip_blanks(after);
     }
     Ok((rest, list))
 }

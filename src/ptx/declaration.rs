@@ -31,12 +31,17 @@ pub fn variables<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Vec<Variable>>
     for variable in declared {
         let member = |number| Variable { name: format!("{}{number}", variable.name), count: None, ..variable.clone() };
         match variable.count {
-            Some(count @ ..=4096) => members.extend((0..count).map(member)),
+            Some(count) if members.len() + count as usize <= 4096 => members.extend((0..count).map(member)),
             Some(_) => return refused(rest, "a family of at most 4096 variables"),
             None => members.push(variable),
         }
     }
     Ok((after, members))
+}
+
+/// Families let a few bytes declare thousands of variables, so a scope may not have many more than it has bytes.
+pub fn limit_variables(at: &str, count: usize, bytes: usize) -> Parsed<'_, ()> {
+    if count > bytes / 2 + (1 << 16) { refused(at, "fewer variables") } else { Ok((at, ())) }
 }
 
 /// The `<4>` of `name<4>`.

@@ -14,7 +14,7 @@ const FLAG_ONE_ARCHITECTURE: u64 = 0x10_0000;
 const FLAG_ONE_FAMILY: u64 = 0x20_0000;
 const MIN_ENTRY_HEADER: usize = 64;
 /// The most that one entry may expand to.
-const MAX_PAYLOAD: u64 = 1 << 31;
+const MAX_PAYLOAD: u64 = 1 << 30;
 /// No LZ4 block expands by more than this.
 const MAX_LZ4_RATIO: u64 = 255;
 

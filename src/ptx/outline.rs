@@ -10,7 +10,7 @@ use nom::multi::{many0, separated_list0, separated_list1};
 use nom::sequence::{preceded, separated_pair, terminated};
 
 use super::constant::natural;
-use super::declaration::{attribute_list, parameters, variables};
+use super::declaration::{attribute_list, limit_variables, parameters, variables};
 use super::token::{
     Parsed, dotted, flag, identifier, offset_in, pragma, refused, rest_of_braces, skip_blanks, string, symbol,
 };
@@ -37,7 +37,9 @@ pub fn outline(text: &str) -> Parsed<'_, Outline> {
     }
     // Text taken out of a fatbin ends in NULs.
     while !rest.trim_start_matches('\0').is_empty() {
-        rest = skip_blanks(cut(|input| item(text, input, &mut outline)).parse(rest)?.0);
+        let after = cut(|input| item(text, input, &mut outline)).parse(rest)?.0;
+        limit_variables(rest, outline.variables.len(), offset_in(text, after))?;
+        rest = skip_blanks(after);
     }
     Ok((rest, outline))
 }
@@ -77,7 +79,7 @@ fn item<'a>(text: &'a str, input: &'a str, outline: &mut Outline) -> Parsed<'a, 
         "entry" | "func" => {
             let (rest, mut found) = function(text, rest, directive == "entry")?;
             found.span.start = offset_in(text, input);
-            outline.variables.extend(static_variables(text, &found));
+            outline.variables.extend(static_variables(text, &found)?.1);
             outline.functions.push(found);
             Ok((rest, ()))
         }
@@ -86,13 +88,30 @@ fn item<'a>(text: &'a str, input: &'a str, outline: &mut Outline) -> Parsed<'a, 
 }
 
 /// The `.global` and `.const` variables that a function's body declares, each named `function::variable`.
-fn static_variables(text: &str, function: &Function) -> Vec<Variable> {
+fn static_variables<'a>(text: &'a str, function: &Function) -> Parsed<'a, Vec<Variable>> {
     static SPACES: LazyLock<[Finder; 2]> = LazyLock::new(|| [".global", ".const"].map(Finder::new));
     let body = &text[function.body.clone().unwrap_or_default()];
-    let mentions = SPACES.iter().flat_map(|space| space.find_iter(body.as_bytes()));
-    let starts = mentions.filter(|&at| !body[..at].ends_with(|c: char| c.is_ascii_alphanumeric()));
-    let declared = starts.filter_map(|at| variables(text, &body[at..]).ok()).flat_map(|(_, declared)| declared);
-    declared.map(|variable| Variable { name: format!("{}::{}", function.name, variable.name), ..variable }).collect()
+    let mut found = Vec::new();
+    for space in &*SPACES {
+        // What one attempt has read is not read by the next, or a long run of mentions would take quadratic time.
+        let mut read = 0;
+        for at in space.find_iter(body.as_bytes()) {
+            if at < read || body[..at].ends_with(|c: char| c.is_ascii_alphanumeric()) {
+                continue;
+            }
+            let (rest, declared) = match variables(text, &body[at..]) {
+                Ok(parsed) => parsed,
+                Err(nom::Err::Error(error) | nom::Err::Failure(error)) => (error.at, Vec::new()),
+                Err(incomplete) => return Err(incomplete),
+            };
+            let qualified =
+                |variable: Variable| Variable { name: format!("{}::{}", function.name, variable.name), ..variable };
+            found.extend(declared.into_iter().map(qualified));
+            read = offset_in(body, rest);
+            limit_variables(&body[at..], found.len(), read)?;
+        }
+    }
+    Ok((body, found))
 }
 
 fn span_of(text: &str, part: &str) -> Span {

@@ -60,6 +60,14 @@ fn after_comment(text: &str) -> Option<&str> {
     }
 }
 
+/// Skips a comment, or else one ASCII character.
+fn past_mark(text: &str) -> Parsed<'_, ()> {
+    match after_comment(text) {
+        None if text.starts_with("/*") => refused(text, "a comment that ends"),
+        after => Ok((after.unwrap_or(&text[1..]), ())),
+    }
+}
+
 pub fn symbol<'a>(wanted: &'static str) -> impl Fn(&'a str) -> Parsed<'a, ()> + Copy {
     move |input| skip_blanks(input).strip_prefix(wanted).map_or_else(|| expected(input, wanted), |rest| Ok((rest, ())))
 }
@@ -118,6 +126,8 @@ pub fn enclosed<'a, T>(
     preceded(symbol(open), cut(terminated(separated_list0(symbol(","), item), symbol(close))))
 }
 
+const MAX_BRACES: u32 = 256;
+
 /// Skips from just inside a `{` to just past its `}`, and returns what lay between.
 pub fn rest_of_braces(input: &str) -> Parsed<'_, &str> {
     let (mut rest, mut depth) = (input, 1);
@@ -127,12 +137,13 @@ pub fn rest_of_braces(input: &str) -> Parsed<'_, &str> {
         };
         rest = &rest[found..];
         match rest.as_bytes()[0] {
+            b'{' if depth == MAX_BRACES => return refused(rest, "braces nested at most 256 deep"),
             b'{' => depth += 1,
             b'}' if depth == 1 => return Ok((&rest[1..], &input[..input.len() - rest.len()])),
             b'}' => depth -= 1,
             _ => {}
         }
-        rest = after_comment(rest).unwrap_or(&rest[1..]);
+        rest = past_mark(rest)?.0;
     }
 }
 
@@ -145,7 +156,7 @@ pub fn rest_of_statement(input: &str) -> Parsed<'_, &str> {
         if rest.starts_with(';') {
             return Ok((rest, &input[..input.len() - rest.len()]));
         }
-        rest = after_comment(rest).unwrap_or(&rest[1..]);
+        rest = past_mark(rest)?.0;
     }
 }
 

@@ -131,10 +131,7 @@ impl Backend {
                 let run = machine::run_to_end(&launch, memory, *jobs, interrupt);
                 let ending = match run.status {
                     Status::Finished => Ending::Finished,
-                    Status::Stopped => Ending::Interrupted(run.stopped_at.map(|(position, pc)| {
-                        let (module, line) = (launch.program.module.name(), launch.program.instruction(pc).line);
-                        format!("position {position}, {module}:{line}")
-                    })),
+                    Status::Stopped => Ending::Interrupted(run.stopped_at.map(|(at, pc)| launch.describe(at, pc))),
                     Status::Faulted(fault) => match fault.cause {
                         machine::Cause::Trace(error) => return Err(error.into()),
                         _ => Ending::Failed(Failure::new(&fault, &launch).into()),

@@ -26,8 +26,9 @@ pub enum Error {
     EarlierLaunch { wanted: usize, earlier: usize, why: String },
     #[error("launch {number}: {cause}")]
     Gpu { number: usize, cause: crate::gpu::GpuError },
-    #[error("interrupted")]
-    Interrupted,
+    /// With where it was, if that is known.
+    #[error("stopped{}", .0.as_ref().map_or(String::new(), |place| format!(" at {place}")))]
+    Interrupted(Option<String>),
 }
 
 /// Memory as launch `number` finds it. An earlier launch is run only if its result is not recorded.
@@ -37,6 +38,7 @@ pub fn memory_before(
     backend: &mut Backend,
     interrupt: &AtomicBool,
 ) -> Result<Memory, Error> {
+    trace.check_size()?;
     let (wanted, mut memory) = (trace.launch(number)?, Memory::new(trace.clone()));
     for launch in &trace.launches[..number] {
         memory.prepare(launch)?;
@@ -45,7 +47,7 @@ pub fn memory_before(
             None if launch.fault.is_some() || trace.is_legacy => {}
             None => match backend.run(&mut memory, launch.number, interrupt)?.ending {
                 Ending::Finished => {}
-                Ending::Interrupted(_) => return Err(Error::Interrupted),
+                Ending::Interrupted(place) => return Err(Error::Interrupted(place)),
                 Ending::Failed(failure) => {
                     return Err(Error::EarlierLaunch { wanted: number, earlier: launch.number, why: failure.report });
                 }
@@ -107,8 +109,7 @@ impl Replay {
         }
         self.recorded.take_if(|_| self.last_recorded < Some(number));
         self.next += 1;
-        // Data is read only when it is needed, but a file that is missing should not go unnoticed.
-        launch.before.iter().try_for_each(|patch| patch.file.check())?;
+        launch.check_inputs()?;
 
         self.memory.forget_writes();
         let ran = self.backend.run(&mut self.memory, number, interrupt);

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::document::{self, Alloc, Document, Param, Patch, VERSION};
+use super::error::kernel_suggestion;
 use super::npy::Array;
-use super::{Dim3, Files, Scalar, Trace, TraceError, suggestion};
+use super::{Dim3, Files, Scalar, Trace, TraceError, limits, read_text};
 use crate::ptx::{Kind, Module, Type, Variable, demangle};
 
 /// How to launch a bare module's kernel.
@@ -24,9 +25,6 @@ pub struct BareLaunch {
 pub const PARAM_FORMS: &str = "a number; TYPE:NUMBER; hex:BYTES; [NAME=]FILE.npy; \
                                or [NAME=]TYPE[COUNT], optionally with :zeros, :range or :random[:SEED]";
 
-/// The most that a generated buffer may hold.
-const MAX_GENERATED: u64 = 1 << 34;
-
 /// A trace that is not on disk.
 pub struct Draft {
     document: Document,
@@ -36,9 +34,9 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(path: &Path, launch: &BareLaunch) -> Result<Self, TraceError> {
-        let text = std::fs::read(path).map_err(|error| TraceError::file(path.display(), error))?;
+        let text = read_text(path).map_err(|error| TraceError::file(path.display(), error))?;
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let module = Module::parse(&name, String::from_utf8_lossy(&text).into_owned())?;
+        let module = Module::parse(&name, text)?;
         let kernel =
             choose_kernel(&module, launch.kernel.as_deref()).map_err(|cause| TraceError::file(&name, cause))?;
         if kernel.params.len() != launch.params.len() {
@@ -60,7 +58,7 @@ impl Draft {
             shared,
             ..Default::default()
         };
-        let mut files = vec![(name, text)];
+        let mut files = vec![(name, module.text().into())];
         for (index, (argument, declared)) in launch.params.iter().zip(&kernel.params).enumerate() {
             let (buffer, value) = argument
                 .split_once('=')
@@ -89,21 +87,27 @@ impl Draft {
             recorded.params.push(Param::Pointer { buffer, offset: 0 });
             files.push((file, bytes));
         }
-        let document = Document { version: VERSION, launches: vec![recorded], ..Default::default() };
-        let mut draft = Self { document, files, directory: path.parent().unwrap_or(path).into() };
-        draft.add_sources(&module);
+        let mut draft = Self { directory: path.parent().unwrap_or(path).into(), ..Self::of(recorded, files) };
+        draft.add_sources(&module)?;
         Ok(draft)
     }
 
-    fn add_sources(&mut self, module: &Module) {
+    /// A launch, and the contents of the files that it names.
+    pub fn of(launch: document::Launch, files: Vec<(String, Vec<u8>)>) -> Self {
+        let document = Document { version: VERSION, launches: vec![launch], ..Default::default() };
+        Self { document, files, directory: ".".into() }
+    }
+
+    fn add_sources(&mut self, module: &Module) -> Result<(), TraceError> {
+        let beside = Files::new(&self.directory)?;
         for (number, path) in module.files() {
-            let original = self.directory.join(path);
-            if let Some(text) = original.is_file().then(|| std::fs::read(&original).ok()).flatten() {
-                let copy = format!("sources/{number}/{}", original.file_name().unwrap_or_default().to_string_lossy());
+            if let Some(text) = beside.original_source(path) {
+                let copy = format!("sources/{number}/{}", Path::new(path).file_name().unwrap_or_default().display());
                 self.document.sources.insert(path.clone(), copy.clone());
-                self.files.push((copy, text));
+                self.files.push((copy, text.into()));
             }
         }
+        Ok(())
     }
 
     /// Writes the trace to a directory that is new or empty.
@@ -131,15 +135,12 @@ impl Draft {
 }
 
 /// The kernel of this name, mangled or plain.
-fn choose_kernel<'m>(module: &'m Module, wanted: Option<&str>) -> Result<&'m crate::ptx::Function, String> {
+pub fn choose_kernel<'m>(module: &'m Module, wanted: Option<&str>) -> Result<&'m crate::ptx::Function, String> {
     let is_meant = |name: &str| wanted.is_none_or(|wanted| name == wanted || super::brief_name(name) == wanted);
     let found: Vec<_> = module.kernels().filter(|kernel| is_meant(&kernel.name)).collect();
     match (&found[..], wanted) {
         ([kernel], _) => Ok(kernel),
-        ([], Some(wanted)) => Err(format!(
-            "there is no kernel `{wanted}`{}",
-            suggestion(wanted, module.kernels().map(|kernel| &*kernel.name))
-        )),
+        ([], Some(wanted)) => Err(format!("there is no kernel `{wanted}`{}", kernel_suggestion(wanted, module))),
         ([], None) => Err("it has no kernel".into()),
         _ => Err(format!(
             "choose one with --kernel: {}",
@@ -175,8 +176,8 @@ fn generated(text: &str) -> Result<Option<Array>, String> {
         (8..=64).contains(&ty.bits()) && (ty.kind() != Kind::Float || Scalar::from_float(*ty, 0.0).is_some())
     };
     let ty = Type::from_name(ty).filter(is_number).ok_or(format!("`{ty}` is not a type such as f32 or u8"))?;
-    let count = count.parse::<u64>().ok().filter(|count| count.saturating_mul(ty.size() as u64) <= MAX_GENERATED);
-    let count = count.ok_or("the count must be a whole number, for at most 16 GiB")?;
+    let count = count.parse::<u64>().map_err(|_| "the count must be a whole number")?;
+    limits::check_fits(count.saturating_mul(ty.size() as u64)).map_err(|cause| format!("the buffer {cause}"))?;
     let seed = match fill.strip_prefix(":random") {
         Some("") => Some(0),
         Some(seed) => Some(seed.trim_start_matches(':').parse().map_err(|_| "the seed must be a whole number")?),

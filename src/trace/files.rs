@@ -5,9 +5,18 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indicatif::HumanBytes;
 use rustc_hash::FxHashMap;
 
-use super::TraceError;
+use super::limits::MAX_TEXT;
+use super::{Citation, TraceError};
+
+/// Those of the languages that compile to PTX.
+#[rustfmt::skip]
+const SOURCE_EXTENSIONS: [&str; 24] = [
+    "cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "inl", "inc", "ipp", "tpp", "tcc", "cl", "hip", "py",
+    "rs", "jl", "f90", "cuf", "mojo", "zig",
+];
 
 /// A directory, and files that exist only in memory because the trace was put together from something else.
 #[derive(Debug)]
@@ -32,7 +41,19 @@ impl Files {
     }
 
     pub fn file(self: &Arc<Self>, name: &str) -> DataFile {
-        DataFile { files: self.clone(), name: name.into() }
+        DataFile { files: self.clone(), name: name.into(), room: u64::MAX, citation: None }
+    }
+
+    /// The file that a `.file` directive names, if it is on this machine. PTX from a stranger can name any file, and its
+    /// lines would end up in reports, so one outside the directory is read only if it is named like a source.
+    pub fn original_source(&self, path: &str) -> Option<String> {
+        let path = self.directory.join(path).canonicalize().ok().filter(|path| path.is_file())?;
+        let is_source = match path.extension() {
+            Some(extension) => SOURCE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)),
+            // The headers of C++'s library have none.
+            None => path.iter().any(|folder| folder == "include"),
+        };
+        (is_source || path.starts_with(&self.directory)).then(|| read_text(&path).ok())?
     }
 
     fn open(&self, name: &str) -> io::Result<File> {
@@ -52,9 +73,21 @@ impl Files {
 pub struct DataFile {
     files: Arc<Files>,
     name: Arc<str>,
+    /// The most bytes that it may hold.
+    room: u64,
+    citation: Option<Citation>,
+}
+
+fn too_long(room: u64) -> io::Error {
+    io::Error::other(format!("it holds more than the {room} bytes that fit where it goes"))
 }
 
 impl DataFile {
+    /// The same file, as this part of a trace names it, for a place that has this much room.
+    pub(super) fn cited(self, citation: Citation, room: u64) -> Self {
+        Self { citation: Some(citation), room, ..self }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -64,7 +97,8 @@ impl DataFile {
     }
 
     fn error(&self, cause: io::Error) -> TraceError {
-        TraceError::file(&self.name, cause)
+        let error = TraceError::file(&self.name, cause);
+        self.citation.as_ref().map_or(error.clone(), |citation| citation.error(error))
     }
 
     fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
@@ -91,18 +125,28 @@ impl DataFile {
         zstd::zstd_safe::get_frame_content_size(&header).ok()?
     }
 
-    /// How many bytes it holds, for which it may have to be read.
+    /// How many bytes it holds, for which it may have to be read. It is an error if they do not fit.
     pub fn measure(&self) -> Result<u64, TraceError> {
-        let length = match self.plain() {
-            Some(file) => file.metadata().map(|metadata| metadata.len()),
-            None => self.reader().and_then(|mut reader| io::copy(&mut reader, &mut io::sink())),
-        };
-        length.map_err(|cause| self.error(cause))
+        let length = self.length_up_to(self.room.saturating_add(1));
+        length.and_then(|length| self.fitting(length)).map_err(|cause| self.error(cause))
     }
 
-    /// Fails if the file cannot be opened.
+    /// Its length, or any number from `enough` up if it is that long.
+    fn length_up_to(&self, enough: u64) -> io::Result<u64> {
+        match self.plain() {
+            Some(file) => Ok(file.metadata()?.len()),
+            None => io::copy(&mut self.reader()?.take(enough), &mut io::sink()),
+        }
+    }
+
+    fn fitting(&self, length: u64) -> io::Result<u64> {
+        if length > self.room { Err(too_long(self.room)) } else { Ok(length) }
+    }
+
+    /// Fails if the file cannot be opened, or is known not to fit. It is not read.
     pub fn check(&self) -> Result<(), TraceError> {
-        self.reader().map(drop).map_err(|cause| self.error(cause))
+        let length = self.size().map_or_else(|| self.reader().map(|_| 0), Ok);
+        length.and_then(|length| self.fitting(length)).map(drop).map_err(|cause| self.error(cause))
     }
 
     /// Reads the whole file into the start of `room`, and returns its length. It is an error if it does not fit.
@@ -111,10 +155,8 @@ impl DataFile {
             // zstd uses all the room it is given as scratch, so it must not see the bytes after its own.
             let (mut reader, mut filled) = (BufReader::with_capacity(1 << 17, self.reader()?), 0);
             while let piece @ [_, ..] = reader.fill_buf()? {
-                let (length, fit) = (piece.len(), room.len());
-                let too_long =
-                    || io::Error::other(format!("it holds more than the {fit} bytes that fit where it goes"));
-                room.get_mut(filled..filled + length).ok_or_else(too_long)?.copy_from_slice(piece);
+                let (length, fit) = (piece.len(), room.len() as u64);
+                room.get_mut(filled..filled + length).ok_or_else(|| too_long(fit))?.copy_from_slice(piece);
                 filled += length;
                 reader.consume(length);
             }
@@ -133,16 +175,34 @@ impl DataFile {
     }
 
     pub fn text(&self) -> Result<String, TraceError> {
-        const MAX_TEXT: u64 = 1 << 31;
-        let mut bytes = Vec::new();
-        let length = self.reader().and_then(|reader| reader.take(MAX_TEXT).read_to_end(&mut bytes));
-        match length.map_err(|cause| self.error(cause))? as u64 {
-            MAX_TEXT => Err(TraceError::file(&self.name, "it holds 2 GiB of text or more")),
-            _ => Ok(text_of(bytes)),
+        self.text_up_to(MAX_TEXT).map_err(|cause| self.error(cause))
+    }
+
+    pub(super) fn text_up_to(&self, limit: u64) -> io::Result<String> {
+        // Measuring takes no memory.
+        if self.length_up_to(limit + 1)? > limit {
+            return Err(too_much_text(limit));
         }
+        text_from(self.reader()?, limit)
     }
 }
 
-pub(super) fn text_of(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+fn too_much_text(limit: u64) -> io::Error {
+    io::Error::other(format!("it holds more than {} of text", HumanBytes(limit)))
+}
+
+fn text_from(reader: impl Read, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    let length = reader.take(limit + 1).read_to_end(&mut bytes)?;
+    if length as u64 > limit { Err(too_much_text(limit)) } else { Ok(text_of(&bytes)) }
+}
+
+/// A file that the user has named.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    text_from(File::open(path)?, MAX_TEXT)
+}
+
+/// Without its BOM, and with U+FFFD for what is not UTF-8.
+pub fn text_of(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use super::{BufferId, DataFile, Dim3, ModuleId, Scalar, Trace, TraceError, document, suggestion};
+use super::error::kernel_suggestion;
+use super::{BufferId, Citation, DataFile, Dim3, ModuleId, Scalar, Trace, TraceError, document};
 use crate::ptx::{Function, Kind, Module, Variable};
 
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub number: usize,
+    pub citation: Citation,
     pub module: ModuleId,
     pub kernel: String,
     /// Why it cannot be run, if its PTX is not known. Its module is then an empty one.
@@ -60,7 +62,12 @@ const MAX_PARAM_BYTES: u64 = 32_764;
 
 impl Launch {
     pub fn error(&self, cause: impl std::fmt::Display) -> TraceError {
-        TraceError::launch(self.number, cause)
+        self.citation.error(cause)
+    }
+
+    /// Data is read only when it is needed, but an input that is missing or too long should not go unnoticed.
+    pub fn check_inputs(&self) -> Result<(), TraceError> {
+        self.before.iter().try_for_each(|patch| patch.file.check())
     }
 
     pub fn kernel_in<'m>(&self, module: &'m Module) -> Result<&'m Function, TraceError> {
@@ -68,8 +75,8 @@ impl Launch {
             return Err(self.error(format!("it cannot be run: {reason}")));
         }
         module.kernel(&self.kernel).ok_or_else(|| {
-            let hint = suggestion(&self.kernel, module.kernels().map(|kernel| kernel.name.as_str()));
-            self.error(format!("{} has no kernel `{}`{hint}", module.name(), self.kernel))
+            let hint = kernel_suggestion(&self.kernel, module);
+            self.citation.field("kernel").error(format!("{} has no kernel `{}`{hint}", module.name(), self.kernel))
         })
     }
 
@@ -84,9 +91,10 @@ impl Launch {
 
     /// The contents of parameter space, checked against the kernel's declarations.
     pub fn param_bytes(&self, trace: &Trace, kernel: &Function) -> Result<Vec<u8>, TraceError> {
+        let citation = self.citation.field("params");
         if self.params.len() != kernel.params.len() {
             let (given, taken) = (self.params.len(), kernel.params.len());
-            return Err(self.error(format!("it gives {given} params, but `{}` takes {taken}", kernel.name)));
+            return Err(citation.error(format!("it gives {given} params, but `{}` takes {taken}", kernel.name)));
         }
         let mut bytes = Vec::new();
         for (index, range) in Self::param_ranges(kernel).enumerate() {
@@ -94,7 +102,8 @@ impl Launch {
             let value = self.params[index].encode(trace, declared).and_then(|value| {
                 (range.end <= MAX_PARAM_BYTES).then_some(value).ok_or(format!("ends past byte {MAX_PARAM_BYTES}"))
             });
-            let value = value.map_err(|cause| self.error(format!("param {index} (`{}`) {cause}", declared.name)))?;
+            let value = value
+                .map_err(|cause| citation.item(index).error(format!("param {index} (`{}`) {cause}", declared.name)))?;
             bytes.resize(range.start as usize, 0);
             bytes.extend(value);
         }

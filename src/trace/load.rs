@@ -5,17 +5,16 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 
-use super::document::{self, Document, VERSION};
+use super::document::{self, Document};
+use super::limits::{MAX_LIVE_BYTES, MAX_MULTIPROCESSORS, MAX_TEXT, MAX_YAML};
+use super::yaml::Yaml;
 use super::{
-    Buffer, BufferId, Dim3, Files, Launch, LazyModule, ModuleId, Overrides, Param, Patch, Target, Trace, TraceError,
-    legacy, suggestion,
+    Buffer, BufferId, Citation, Dim3, Files, Launch, LazyModule, ModuleId, Overrides, Param, Patch, Target, Trace,
+    TraceError, legacy, suggestion,
 };
 use crate::ptx::Module;
 
-/// The most that one buffer may hold: well above any GPU's memory.
-const MAX_BUFFER_SIZE: u64 = 1 << 40;
 /// Where buffers without a recorded address go. A GPU can map both.
 const FIRST_ADDRESS_32: u64 = 0x1000_0000;
 const FIRST_ADDRESS_64: u64 = 0x7000_0000_0000;
@@ -39,73 +38,72 @@ impl Trace {
             (true, Some(parent), Some(name)) => (parent, name.to_string_lossy()),
             _ => (path, "trace.yaml".into()),
         };
-        let files = Arc::new(Files::new(directory)?);
-        let located = |error| match error {
-            TraceError::File { cause, .. } => TraceError::file(directory.join(&*name).display(), cause),
-            other => other,
-        };
-        let text = files.file(&name).text().map_err(located)?;
-        let (mut document, note) = read_document(&text).map_err(|cause| located(TraceError::file("", cause)))?;
+        let (files, shown) = (Arc::new(Files::new(directory)?), directory.join(&*name).display().to_string());
+        let text = files.file(&name).text_up_to(MAX_YAML).map_err(|error| TraceError::file(&shown, error))?;
+        let yaml = Arc::new(Yaml::new(shown, text));
+        let (mut document, mut is_cut) = yaml.read()?;
+        if !is_cut && lacks_last_inputs(&document, &yaml, &files) {
+            is_cut = document.launches.pop().is_some();
+        }
+        if is_cut {
+            document
+                .notes
+                .push(format!("the trace is cut off in launch {}, which is left out", document.launches.len()));
+        }
         let mut files = Files::new(directory)?;
         overrides.apply(&mut document, &mut files)?;
-        let mut trace = Self::new(document, Arc::new(files))?;
-        trace.notes.extend(note);
-        Ok(trace)
+        Self::load(document, Arc::new(files), Some(yaml))
     }
 
     /// Checks a document whose files are in `files`.
     pub fn new(document: Document, files: Arc<Files>) -> Result<Self, TraceError> {
+        Self::load(document, files, None)
+    }
+
+    fn load(document: Document, files: Arc<Files>, yaml: Option<Arc<Yaml>>) -> Result<Self, TraceError> {
         let (device, sources, notes) = (document.device, document.sources, document.notes);
-        let (launches, buffers, modules) = Default::default();
-        let trace = Self { device, sources, files, launches, buffers, notes, modules, is_legacy: false };
-        let (names, module_ids, live) = Default::default();
-        let mut loader = Loader { trace, names, module_ids, live, next_address: None, count: document.launches.len() };
+        if let Some(count) = device.as_ref().and_then(|device| device.multiprocessors)
+            && count > MAX_MULTIPROCESSORS
+        {
+            let cause = format!("its device has {count} multiprocessors, and the limit is {MAX_MULTIPROCESSORS}");
+            return Err(yaml.map_or(TraceError::file("trace.yaml", &cause), |yaml| yaml.error_in("device", &cause)));
+        }
+        let (launches, buffers, modules, largest) = Default::default();
+        let trace = Self { device, sources, files, launches, buffers, notes, modules, largest, is_legacy: false };
+        let (names, module_ids, live, live_bytes, next_address) = Default::default();
+        let count = document.launches.len();
+        let mut loader = Loader { trace, names, module_ids, live, live_bytes, next_address, count };
         for (number, mut launch) in document.launches.into_iter().enumerate() {
             if document.streamed && !launch.end {
                 launch.after = None;
                 loader.trace.notes.push(format!("launch {number} was cut off, so its result is not recorded"));
             }
-            let launch = loader.launch(number, launch)?;
+            let launch = loader.launch(Citation::new(yaml.clone(), number), launch)?;
             loader.trace.launches.push(launch);
         }
         Ok(loader.trace)
     }
 }
 
-#[derive(Deserialize)]
-struct Header {
-    version: u32,
-    #[serde(default)]
-    streamed: bool,
+/// Whether a streamed trace stops before the last param of its last launch. What is left may well be valid YAML.
+fn lacks_last_inputs(document: &Document, yaml: &Arc<Yaml>, files: &Arc<Files>) -> bool {
+    let Some(last) = document.launches.last().filter(|last| document.streamed && !last.end) else { return false };
+    let taken = || {
+        let module = Module::parse(&last.module, files.file(&last.module).text().ok()?).ok()?;
+        Some(module.kernel(&last.kernel)?.params.len())
+    };
+    !Citation::new(Some(yaml.clone()), document.launches.len() - 1).field("params").is_written()
+        || taken() > Some(last.params.len())
 }
 
-/// The document, and a note if part of it had to be left out.
-fn read_document(text: &str) -> Result<(Document, Option<String>), String> {
-    let check = |version| match version {
-        VERSION => Ok(()),
-        _ => Err(format!("it has format version {version}, and this wys reads version {VERSION}")),
-    };
-    let text = text.trim_start_matches('\u{feff}');
-    let error = match serde_yaml::from_str::<Document>(text) {
-        Ok(document) => return check(document.version).map(|()| (document, None)),
-        Err(error) => error.to_string(),
-    };
-    let header = text.split("\nlaunches:").next().and_then(|header| serde_yaml::from_str::<Header>(header).ok());
-    let Some(header) = header else { return Err(error) };
-    // A newer version explains an unknown field better than the field does.
-    check(header.version)?;
-    // A recorder that died may have left part of a launch after the last whole one.
-    let whole = match text.rfind("end: true") {
-        Some(end) => text[..end + "end: true".len()].to_owned(),
-        None => format!("{}\nlaunches: []", text.split("\nlaunches:").next().unwrap_or_default()),
-    };
-    match serde_yaml::from_str::<Document>(&whole) {
-        Ok(document) if header.streamed => {
-            let note = format!("the trace is cut off in launch {}, which is left out", document.launches.len());
-            Ok((document, Some(note)))
-        }
-        _ => Err(error),
-    }
+/// Resolves each item of a list, and blames the first that cannot be.
+fn each<T, U>(
+    list: Citation,
+    items: Vec<T>,
+    mut resolve: impl FnMut(T, &Citation) -> Result<U, String>,
+) -> Result<Vec<U>, TraceError> {
+    let cited = items.into_iter().enumerate().map(|(index, item)| (item, list.item(index)));
+    cited.map(|(item, at)| resolve(item, &at).map_err(|cause| at.error(cause))).collect()
 }
 
 struct Loader {
@@ -115,81 +113,91 @@ struct Loader {
     module_ids: FxHashMap<String, ModuleId>,
     /// The live buffers that hold at least a byte, by address.
     live: BTreeMap<u64, BufferId>,
+    live_bytes: u64,
     next_address: Option<u64>,
 }
 
 impl Loader {
-    fn launch(&mut self, number: usize, launch: document::Launch) -> Result<Launch, TraceError> {
+    fn launch(&mut self, at: Citation, launch: document::Launch) -> Result<Launch, TraceError> {
         if launch.module.is_empty() != launch.no_ptx.is_some() {
-            return Err(TraceError::launch(number, "it needs either a `module` or a `no_ptx`"));
+            return Err(at.error("it needs either a `module` or a `no_ptx`"));
         }
         let module = *self.module_ids.entry(launch.module).or_insert_with_key(|name| {
             let (name, parsed) = match name.as_str() {
                 "" => ("-", OnceLock::from(Module::parse("-", NO_MODULE.into()).map(Arc::new).map_err(Into::into))),
                 name => (name, OnceLock::new()),
             };
-            self.trace.modules.push(LazyModule { file: self.trace.files.file(name), parsed });
+            let file = self.trace.files.file(name).cited(at.field("module"), MAX_TEXT);
+            self.trace.modules.push(LazyModule { file, parsed });
             ModuleId(self.trace.modules.len() - 1)
         });
         if self.next_address.is_none() && launch.alloc.iter().any(|buffer| buffer.address.is_none()) {
             let is_short = self.trace.module(module)?.address_size() == 32;
             self.next_address = Some(if is_short { FIRST_ADDRESS_32 } else { FIRST_ADDRESS_64 });
         }
-        let resolve = || {
-            check_shape(launch.grid, launch.block, launch.cluster)?;
-            Ok::<_, String>(Launch {
-                number,
-                module,
-                kernel: launch.kernel,
-                no_ptx: launch.no_ptx,
-                notes: launch.notes,
-                stack: launch.stack,
-                grid: launch.grid,
-                block: launch.block,
-                cluster: launch.cluster,
-                shared: launch.shared,
-                cooperative: launch.cooperative,
-                free: launch.free.iter().map(|name| self.free(name, number)).collect::<Result<_, _>>()?,
-                alloc: launch.alloc.into_iter().map(|buffer| self.alloc(buffer, number)).collect::<Result<_, _>>()?,
-                before: self.patches(launch.before, number)?,
-                params: launch.params.into_iter().map(|param| self.param(param, number)).collect::<Result<_, _>>()?,
-                tensor_maps: launch.tensor_maps,
-                after: launch.after.map(|patches| self.patches(patches, number)).transpose()?,
-                stdout: launch.stdout,
-                fault: launch.fault,
-            })
-        };
-        resolve().map_err(|cause| TraceError::launch(number, cause))
+        check_extents(launch.grid, launch.block, launch.cluster)
+            .map_err(|(field, cause)| at.field(field).error(cause))?;
+        let patches =
+            |loader: &Self, field, patches| each(at.field(field), patches, |patch, at| loader.patch(patch, at));
+        Ok(Launch {
+            number: self.number(),
+            module,
+            kernel: launch.kernel,
+            no_ptx: launch.no_ptx,
+            notes: launch.notes,
+            stack: launch.stack,
+            grid: launch.grid,
+            block: launch.block,
+            cluster: launch.cluster,
+            shared: launch.shared,
+            cooperative: launch.cooperative,
+            free: each(at.field("free"), launch.free, |name, _| self.free(&name))?,
+            alloc: each(at.field("alloc"), launch.alloc, |buffer, at| self.alloc(buffer, at))?,
+            before: patches(self, "before", launch.before)?,
+            params: each(at.field("params"), launch.params, |param, _| self.param(param))?,
+            tensor_maps: launch.tensor_maps,
+            after: launch.after.map(|after| patches(self, "after", after)).transpose()?,
+            stdout: launch.stdout,
+            fault: launch.fault,
+            citation: at,
+        })
     }
 
-    fn find(&self, name: &str, number: usize) -> Result<BufferId, String> {
+    /// That of the launch that is being read.
+    fn number(&self) -> usize {
+        self.trace.launches.len()
+    }
+
+    fn find(&self, name: &str) -> Result<BufferId, String> {
         let known = self.names.keys().map(String::as_str);
         let &id =
             self.names.get(name).ok_or_else(|| format!("there is no buffer `{name}`{}", suggestion(name, known)))?;
         match self.trace.buffer(id).lifetime.end {
-            end if end <= number => Err(format!("buffer `{name}` was freed before launch {end}")),
+            end if end <= self.number() => Err(format!("buffer `{name}` was freed before launch {end}")),
             _ => Ok(id),
         }
     }
 
-    fn free(&mut self, name: &str, number: usize) -> Result<BufferId, String> {
-        let id = self.find(name, number)?;
+    fn free(&mut self, name: &str) -> Result<BufferId, String> {
+        let (id, number) = (self.find(name)?, self.number());
         let buffer = &mut self.trace.buffers[id.0];
         buffer.lifetime.end = number;
+        self.live_bytes -= buffer.size;
         if buffer.size > 0 {
             self.live.remove(&buffer.address);
         }
         Ok(id)
     }
 
-    fn alloc(&mut self, alloc: document::Alloc, number: usize) -> Result<BufferId, String> {
+    fn alloc(&mut self, alloc: document::Alloc, at: &Citation) -> Result<BufferId, String> {
         let document::Alloc { name, size, address, ty, shape, pooled } = alloc;
         let id = BufferId(self.trace.buffers.len());
         if self.names.insert(name.clone(), id).is_some() {
             return Err(format!("two buffers are called `{name}`"));
         }
-        if size > MAX_BUFFER_SIZE {
-            return Err(format!("buffer `{name}` has {size} bytes, and the limit is 1 TiB"));
+        self.live_bytes = self.live_bytes.saturating_add(size);
+        if self.live_bytes > MAX_LIVE_BYTES {
+            return Err(format!("buffer `{name}` has {size} bytes, and the limit for all buffers together is 1 TiB"));
         }
         let address = address.unwrap_or_else(|| self.choose_address(size));
         if address.checked_add(size).is_none_or(|end| end >> 60 != 0) || address == 0 && size > 0 {
@@ -201,7 +209,10 @@ impl Loader {
             }
             self.live.insert(address, id);
         }
-        self.trace.buffers.push(Buffer { name, size, address, ty, shape, pooled, lifetime: number..self.count });
+        if self.trace.largest.as_ref().is_none_or(|(largest, _)| self.trace.buffer(*largest).size < size) {
+            self.trace.largest = Some((id, at.clone()));
+        }
+        self.trace.buffers.push(Buffer { name, size, address, ty, shape, pooled, lifetime: self.number()..self.count });
         Ok(id)
     }
 
@@ -219,26 +230,29 @@ impl Loader {
         address
     }
 
-    fn patches(&self, patches: Vec<document::Patch>, number: usize) -> Result<Vec<Patch>, String> {
-        let resolve = |patch: document::Patch| {
-            let target = match (patch.buffer, patch.symbol) {
-                (Some(name), None) => Target::Buffer(self.find(&name, number)?),
-                (None, Some(name)) => Target::Symbol(name),
-                _ => return Err(format!("the patch from {} needs either a `buffer` or a `symbol`", patch.file)),
-            };
-            Ok(Patch { target, offset: patch.offset, file: self.trace.files.file(&patch.file) })
+    fn patch(&self, patch: document::Patch, at: &Citation) -> Result<Patch, String> {
+        let document::Patch { buffer, symbol, offset, file } = patch;
+        let (target, room) = match (buffer, symbol) {
+            (Some(name), None) => {
+                let id = self.find(&name)?;
+                let size = self.trace.buffer(id).size;
+                let outside = || format!("{file} goes to offset {offset} of `{name}`, which has {size} bytes");
+                (Target::Buffer(id), size.checked_sub(offset).ok_or_else(outside)?)
+            }
+            (None, Some(name)) => (Target::Symbol(name), MAX_LIVE_BYTES),
+            _ => return Err(format!("the patch from {file} needs either a `buffer` or a `symbol`")),
         };
-        patches.into_iter().map(resolve).collect()
+        Ok(Patch { target, offset, file: self.trace.files.file(&file).cited(at.clone(), room) })
     }
 
-    fn param(&self, param: document::Param, number: usize) -> Result<Param, String> {
+    fn param(&self, param: document::Param) -> Result<Param, String> {
         Ok(match param {
             document::Param::Scalar(scalar) => Param::Scalar(scalar),
             document::Param::Bytes(bytes) => Param::Bytes(bytes),
             document::Param::Pointer { buffer, offset } => {
                 // A pointer to a freed buffer is a bug that a trace must be able to hold.
                 let known = self.names.get(&buffer).copied();
-                Param::Pointer { buffer: known.map_or_else(|| self.find(&buffer, number), Ok)?, offset }
+                Param::Pointer { buffer: known.map_or_else(|| self.find(&buffer), Ok)?, offset }
             }
         })
     }
@@ -246,14 +260,25 @@ impl Loader {
 
 /// CUDA's own limits.
 pub fn check_shape(grid: Dim3, block: Dim3, cluster: Option<Dim3>) -> Result<(), String> {
+    check_extents(grid, block, cluster).map_err(|(_, cause)| cause)
+}
+
+/// An error names the field that is past them.
+fn check_extents(grid: Dim3, block: Dim3, cluster: Option<Dim3>) -> Result<(), (&'static str, String)> {
     let within = |shape: Dim3, limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&shape.0[axis]));
     if !within(grid, [i32::MAX as u32, 65_535, 65_535]) {
-        return Err(format!("grid {grid} is impossible: it must lie between (1,1,1) and (2147483647,65535,65535)"));
+        return Err((
+            "grid",
+            format!("grid {grid} is impossible: it must lie between (1,1,1) and (2147483647,65535,65535)"),
+        ));
     }
     if !within(block, [1024, 1024, 64]) || block.volume() > 1024 {
-        return Err(format!("block {block} is impossible: it must have 1 to 1024 threads, and at most 64 along z"));
+        return Err((
+            "block",
+            format!("block {block} is impossible: it must have 1 to 1024 threads, and at most 64 along z"),
+        ));
     }
-    cluster.map_or(Ok(()), |cluster| check_cluster(grid, cluster))
+    cluster.map_or(Ok(()), |cluster| check_cluster(grid, cluster).map_err(|cause| ("cluster", cause)))
 }
 
 pub fn check_cluster(grid: Dim3, cluster: Dim3) -> Result<(), String> {

@@ -8,6 +8,7 @@ mod expectation;
 mod files;
 mod launch;
 pub mod legacy;
+pub mod limits;
 mod load;
 mod npy;
 mod overrides;
@@ -15,25 +16,27 @@ mod shape;
 mod signature;
 mod text;
 mod value;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-pub use bare::{BareLaunch, Draft, PARAM_FORMS};
+pub use bare::{BareLaunch, Draft, PARAM_FORMS, choose_kernel};
 pub use compare::{Deviation, Difference, Tolerance};
 pub use error::{TraceError, suggestion};
 pub use expectation::Expectation;
-pub use files::{DataFile, Files};
+pub use files::{DataFile, Files, read_text, text_of};
 pub use launch::{Launch, Param, Patch, Target};
 pub use load::{check_cluster, check_shape};
 pub use npy::Array;
 pub use overrides::{Overrides, Recipe};
 pub use shape::Dim3;
 pub use signature::CType;
-pub use text::{brief_name, columns, printable};
+pub use text::{brief_name, columns, is_unprintable, printable};
 pub use value::{Scalar, little_endian};
+pub use yaml::Citation;
 
 use crate::ptx::{Module, Type};
 
@@ -74,6 +77,8 @@ pub struct Trace {
     pub notes: Vec<String>,
     /// Whether it was read from GPGPU-Sim's files, in which no launch depends on another.
     pub is_legacy: bool,
+    /// The largest buffer, and where it is declared.
+    largest: Option<(BufferId, Citation)>,
     files: Arc<Files>,
     modules: Vec<LazyModule>,
     sources: BTreeMap<String, String>,
@@ -90,6 +95,13 @@ impl Trace {
 
     pub fn launch(&self, number: usize) -> Result<&Launch, TraceError> {
         self.launches.get(number).ok_or(TraceError::NoSuchLaunch { number, count: self.launches.len() })
+    }
+
+    /// Fails if a buffer could not be held in memory. Such a trace can be listed, but not run.
+    pub fn check_size(&self) -> Result<(), TraceError> {
+        let Some((id, citation)) = &self.largest else { return Ok(()) };
+        let Buffer { name, size, .. } = self.buffer(*id);
+        limits::check_fits(*size).map_err(|cause| citation.error(format!("buffer `{name}` {cause}")))
     }
 
     pub fn module_count(&self) -> usize {
@@ -123,10 +135,8 @@ impl Trace {
         if let Some(copy) = self.sources.get(path) {
             return self.files.file(copy).text();
         }
-        let original = self.directory().join(path);
-        let bytes = original.is_file().then(|| std::fs::read(original).ok()).flatten();
         let missing = || TraceError::file(path, "the trace has no copy of this source, and it is not on this machine");
-        bytes.map(files::text_of).ok_or_else(missing)
+        self.files.original_source(path).ok_or_else(missing)
     }
 }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use rustc_hash::FxHashSet;
 
 use super::document::{Document, Launch};
-use super::{BareLaunch, Draft, Files, Trace, TraceError};
+use super::{BareLaunch, Draft, Files, Trace, TraceError, read_text};
 use crate::ptx::{Module, Space};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -25,13 +25,13 @@ fn is_cuda(path: &Path) -> bool {
 }
 
 /// The PTX of a `.cu` file for a device of this compute capability; for an H100, if that is not known.
-fn compile(path: &Path, sm: Option<u32>) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+fn compile(path: &Path, sm: Option<u32>) -> Result<String, Box<dyn std::error::Error>> {
     let architecture = sm.filter(|&sm| sm != 90).map_or("-arch=sm_90a".into(), |sm| format!("-arch=sm_{sm}"));
     let (source, ptx) = (path.canonicalize()?, tempfile::NamedTempFile::new()?);
     let ran =
         Command::new("nvcc").args(["-ptx", "-lineinfo", &architecture, "-o"]).args([ptx.path(), &source]).output();
     match ran.map_err(|error| format!("a .cu file needs nvcc on the PATH: {error}"))? {
-        ran if ran.status.success() => Ok(std::fs::read(ptx.path())?),
+        ran if ran.status.success() => Ok(read_text(ptx.path())?),
         ran => Err(format!("nvcc failed:\n{}", String::from_utf8_lossy(&ran.stderr).trim_end()).into()),
     }
 }
@@ -65,12 +65,12 @@ impl Overrides {
     /// Parses the user's module, and adds it to `files` under its name.
     pub(super) fn read_module(&self, files: &mut Files, sm: Option<u32>) -> Result<Option<Module>, TraceError> {
         let Some(path) = &self.module else { return Ok(None) };
-        let (name, bytes) = match is_cuda(path) {
+        let (name, text) = match is_cuda(path) {
             true => (path.with_extension("cu.ptx"), compile(path, sm)),
-            false => (path.clone(), std::fs::read(path).map_err(Into::into)),
+            false => (path.clone(), read_text(path).map_err(Into::into)),
         };
-        let bytes = bytes.map_err(|error| TraceError::file(path.display(), error))?;
-        let module = Module::parse(name.display().to_string(), super::files::text_of(bytes))?;
+        let text = text.map_err(|error| TraceError::file(path.display(), error))?;
+        let module = Module::parse(name.display().to_string(), text)?;
         files.add(module.name(), module.text().into());
         Ok(Some(module))
     }

@@ -34,52 +34,6 @@ fn params_are_aligned_and_pointers_resolved() {
 }
 
 #[test]
-fn a_bom_and_crlf_change_nothing() {
-    assert_eq!(params(&format!("\u{feff}{}", document().trim_end().replace('\n', "\r\n"))), params(&document()));
-}
-
-#[test]
-fn mistakes_are_named() {
-    for (right, wrong, message) in [
-        ("block:", "blok:", "unknown field `blok`"),
-        ("version: 1", "version: 2\nnew: 1", "format version 2"),
-        ("[32, 2]", "[32, 33]", "block (32,33,1) is impossible"),
-        ("kernel: _Z4fillPii", "kernel: fill", "did you mean `_Z4fillPii`?"),
-        ("{s32: -1}, ", "", "it gives 1 params, but `_Z4fillPii` takes 2"),
-        ("{s32: -1}", "{s64: -1}", "param 0 (`n`) has 4 bytes, but the trace gives 8"),
-        ("{s32: -1}", "{s32: 5000000000}", "5000000000 does not fit in s32"),
-        ("ptr: y", "ptr: yy", "there is no buffer `yy`; did you mean `y`?"),
-        ("type: s32}", "address: 256}, {name: z, size: 4, address: 268}", "buffer `z` overlaps buffer `y`"),
-        ("module: k.ptx", "module: ../k.ptx", "../k.ptx"),
-    ] {
-        let error = params(&document().replace(right, wrong)).unwrap_err().to_string();
-        assert!(error.contains(message), "{error}");
-    }
-}
-
-#[test]
-fn a_streamed_trace_opens_up_to_where_it_was_cut() {
-    let whole = format!("version: 1\nstreamed: true\nlaunches:\n{LAUNCH}    after: []\n    end: true\n");
-    let (_directory, trace) = open(&format!("{whole}  - module: k.ptx\n    kernel: _Z4f"));
-    let trace = trace.unwrap();
-    assert_eq!(trace.launches.len(), 1);
-    assert_eq!(trace.notes, ["the trace is cut off in launch 1, which is left out"]);
-    let (_directory, trace) = open(&whole.replace("    end: true\n", ""));
-    assert!(trace.unwrap().launches[0].after.is_none());
-}
-
-#[test]
-fn files_stay_inside_the_directory_and_their_buffer() {
-    let (directory, trace) = open(&document());
-    let (files, outside) = (trace.unwrap().files, tempfile::NamedTempFile::new().unwrap());
-    let error = files.file(outside.path().to_str().unwrap()).text().unwrap_err();
-    assert!(error.to_string().ends_with("it lies outside the trace's directory"));
-    fs::write(directory.path().join("d.zst"), zstd::encode_all(&[7; 17][..], 0).unwrap()).unwrap();
-    assert_eq!(files.file("d.zst").read_into(&mut [0; 20]), Ok(17));
-    assert!(files.file("d.zst").read_into(&mut [0; 16]).unwrap_err().to_string().contains("more than the 16 bytes"));
-}
-
-#[test]
 fn a_difference_names_the_first_element_and_counts_all() {
     let bytes = |values: [f32; 3]| bytemuck::cast_slice(&values).to_vec();
     let found = Difference::between(&bytes([1.0, 2.5, 0.0]), &bytes([1.0, 2.0, -0.0]), Some(Type::F32)).unwrap();

@@ -4,13 +4,19 @@ use std::borrow::Cow;
 
 use crate::ptx::demangle;
 
-/// The text with its control characters, apart from newlines and tabs, written as escapes.
+/// Whether a character could steer a terminal, or reorder the text around it.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() && !matches!(c, '\n' | '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text with such characters written as escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-    if !text.contains(is_unsafe) {
+    if !text.contains(is_unprintable) {
         return text.into();
     }
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let mut shown = String::new();
+    text.chars().for_each(|c| if is_unprintable(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown.into()
 }
 
 /// A function's name without its template arguments, its parameters and its return type.

@@ -143,7 +143,7 @@ impl App {
         self.slot = pane.slot();
     }
 
-    pub(super) fn say(&mut self, line: impl Into<String>) {
+    pub fn say(&mut self, line: impl Into<String>) {
         self.message = Message { lines: vec![line.into()], is_error: false };
     }
 

@@ -43,6 +43,10 @@ impl App {
         matches!(event, Event::Key(key) if matches!(keys.effect(*key), Some(Effect::Action(Action::Dismiss) | Effect::Command(Command::Quit))))
     }
 
+    pub(super) fn is_suspend(keys: &super::Keys, event: &Event) -> bool {
+        matches!(event, Event::Key(key) if matches!(keys.effect(*key), Some(Effect::Action(Action::Suspend))))
+    }
+
     fn submit(&mut self, command: Command) -> Option<Job> {
         match command {
             Command::Help(None) => self.act(Action::Help),

@@ -186,9 +186,8 @@ impl Keys {
     /// The default keys, changed by a file of `KEY: ACTION` lines.
     pub fn load(path: &Path) -> Result<Self, String> {
         let read = || {
-            let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
-            let file: BTreeMap<String, String> =
-                serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+            let text = crate::trace::read_text(path).map_err(|error| error.to_string())?;
+            let file: BTreeMap<String, String> = serde_yaml::from_str(&text).map_err(|error| error.to_string())?;
             let mut keys = Self::default();
             for (key, name) in file {
                 let bare = key.trim_start_matches("ctrl-").trim_start_matches("alt-");

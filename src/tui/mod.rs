@@ -16,5 +16,5 @@ mod theme;
 pub use app::{App, Job};
 pub use keys::Keys;
 pub use saved::{Store, user_keys};
-pub use terminal::run;
+pub use terminal::{give_back, run};
 pub use theme::Theme;

@@ -84,7 +84,11 @@ impl Store {
         if saved.breakpoints.is_empty() && saved.history.is_empty() && !self.file.exists() {
             return Ok(());
         }
-        self.file.parent().map(std::fs::create_dir_all).transpose()?;
-        std::fs::write(&self.file, serde_yaml::to_string(&saved).map_err(io::Error::other)?)
+        // A full disk must not cost the breakpoints that were kept before.
+        let directory = self.file.parent().ok_or(io::ErrorKind::NotFound)?;
+        std::fs::create_dir_all(directory)?;
+        let mut draft = tempfile::NamedTempFile::new_in(directory)?;
+        serde_yaml::to_writer(&mut draft, &saved).map_err(io::Error::other)?;
+        Ok(draft.persist(&self.file).map(drop)?)
     }
 }

@@ -9,13 +9,15 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, DisableMouseCapture, EnableMouseCapture, Event};
-use crossterm::terminal::{EnterAlternateScreen, enable_raw_mode};
 use ratatui::DefaultTerminal;
+use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use ratatui::widgets::Clear;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
+use signal_hook::consts::TERM_SIGNALS;
+#[cfg(unix)]
+use signal_hook::consts::{SIGHUP, SIGTSTP};
 
 use super::app::{App, Job};
 use super::theme::Role;
@@ -23,9 +25,24 @@ use super::theme::Role;
 /// How often a running job's progress is drawn, and signals are looked at.
 const TICK: Duration = Duration::from_millis(50);
 
-fn give_back() {
-    let _ = crossterm::execute!(stdout(), DisableMouseCapture, crossterm::cursor::Show);
-    let _ = ratatui::try_restore();
+/// How long a job may go on once a signal has said to end.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Whether the terminal has been taken over.
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Leaves the terminal as it was found. Any thread may call this, at any time.
+pub fn give_back() {
+    if IS_TAKEN.swap(false, Relaxed) {
+        let _ = crossterm::execute!(stdout(), DisableMouseCapture, crossterm::cursor::Show);
+        let _ = ratatui::try_restore();
+    }
+}
+
+fn take_over() -> io::Result<()> {
+    IS_TAKEN.store(true, Relaxed);
+    crossterm::terminal::enable_raw_mode()?;
+    crossterm::execute!(stdout(), crossterm::terminal::EnterAlternateScreen, EnableMouseCapture)
 }
 
 /// Events are read on a thread of their own, because reading never returns once the terminal has hung up.
@@ -56,8 +73,11 @@ impl Drop for Screen {
 /// Does the first jobs, then follows the user until they quit or a signal says to.
 pub fn run(app: &mut App, first_jobs: Vec<Job>) -> io::Result<()> {
     let (last, queued, is_ending, is_suspending): (_, _, Arc<AtomicBool>, Arc<AtomicBool>) = Default::default();
-    for (signal, flag) in [(SIGTERM, &is_ending), (SIGHUP, &is_ending), (SIGINT, &is_ending), (SIGTSTP, &is_suspending)]
-    {
+    for &signal in TERM_SIGNALS {
+        signal_hook::flag::register(signal, is_ending.clone())?;
+    }
+    #[cfg(unix)]
+    for (signal, flag) in [(SIGHUP, &is_ending), (SIGTSTP, &is_suspending)] {
         signal_hook::flag::register(signal, flag.clone())?;
     }
     let report_panic = std::panic::take_hook();
@@ -65,15 +85,9 @@ pub fn run(app: &mut App, first_jobs: Vec<Job>) -> io::Result<()> {
         give_back();
         report_panic(panic);
     }));
-    let mut screen = Screen {
-        terminal: ManuallyDrop::new(ratatui::try_init()?),
-        events: read_events(),
-        last,
-        queued,
-        is_ending,
-        is_suspending,
-    };
-    crossterm::execute!(stdout(), EnableMouseCapture)?;
+    let terminal = ManuallyDrop::new(DefaultTerminal::new(CrosstermBackend::new(stdout()))?);
+    take_over().inspect_err(|_| give_back())?;
+    let mut screen = Screen { terminal, events: read_events(), last, queued, is_ending, is_suspending };
     let mut jobs = VecDeque::from(first_jobs);
     while !screen.is_ending.load(Relaxed) {
         screen.last = screen.terminal.draw(|frame| app.draw(frame))?.buffer.clone();
@@ -105,9 +119,9 @@ impl Screen {
 
     fn suspend(&mut self) -> io::Result<()> {
         give_back();
+        #[cfg(unix)]
         signal_hook::low_level::emulate_default_handler(SIGTSTP)?;
-        enable_raw_mode()?;
-        crossterm::execute!(stdout(), EnterAlternateScreen, EnableMouseCapture)?;
+        take_over()?;
         // Resizing clears the screen and forgets what was on it.
         let size = self.terminal.size()?;
         self.terminal.resize(size.into())
@@ -120,17 +134,30 @@ impl Screen {
         progress.instructions.store(0, Relaxed);
         let (done, is_done) = mpsc::channel::<()>();
         let watch = |screen: &mut Self| {
-            while is_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            let mut ending_since = None;
+            // A job that panics gives the terminal back.
+            while is_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) && IS_TAKEN.load(Relaxed) {
                 for event in screen.events.try_iter() {
                     let event = event?;
                     if App::is_interrupt(&keys, &event) {
                         screen.queued.clear();
                         progress.interrupt.store(true, Relaxed);
+                    } else if App::is_suspend(&keys, &event) {
+                        screen.is_suspending.store(true, Relaxed);
                     } else {
                         screen.queued.push_back(event);
                     }
                 }
-                progress.interrupt.fetch_or(screen.is_ending.load(Relaxed), Relaxed);
+                if screen.is_suspending.swap(false, Relaxed) {
+                    screen.suspend()?;
+                }
+                if screen.is_ending.load(Relaxed) {
+                    progress.interrupt.store(true, Relaxed);
+                    if ending_since.get_or_insert_with(Instant::now).elapsed() > GRACE {
+                        give_back();
+                        std::process::exit(2);
+                    }
+                }
                 let line = Line::from(format!(
                     " Running for {:.1} s{}. Esc interrupts.",
                     started.elapsed().as_secs_f64(),

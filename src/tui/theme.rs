@@ -71,11 +71,10 @@ impl Theme {
             return Ok(theme);
         }
         let names = BUILT_IN.map(|(name, _)| name).join(", ");
-        let text = std::fs::read_to_string(name)
+        let text = crate::trace::read_text(name.as_ref())
             .map_err(|error| format!("theme `{name}` is none of {names}, nor a file: {error}"))?;
         let read = || {
-            let file: File =
-                serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+            let file: File = serde_yaml::from_str(&text).map_err(|error| error.to_string())?;
             Self::built_in(file.base.as_deref().unwrap_or("dark"))
                 .ok_or(format!("`base` must be one of {names}"))?
                 .patched(file)

@@ -167,15 +167,20 @@ impl Scope<'_> {
             (shape, Place::Memory(address)) => (shape.clone().into(), address.clone()),
             _ => return Err(missing),
         };
-        let (offset, shape) = self.find_member(&record, name, 0).ok_or(missing)?;
+        let (offset, shape) = self.find_member(&record, name, &mut Vec::new()).ok_or(missing)?;
         Ok(self.followed(Term::at(shape, plus(address, Node::Constant(offset)))))
     }
 
-    fn find_member(&self, record: &Shape, name: &str, depth: usize) -> Option<(u64, Shape)> {
-        let (&Shape::Record(index), ..32) = (record, depth) else { return None };
+    /// `searched` lists the records that have been, since damaged DWARF may put a record inside itself.
+    fn find_member(&self, record: &Shape, name: &str, searched: &mut Vec<usize>) -> Option<(u64, Shape)> {
+        let (&Shape::Record(index), ..1000) = (record, searched.len()) else { return None };
+        if searched.contains(&index) {
+            return None;
+        }
+        searched.push(index);
         self.debug_info().records[index].members.iter().find_map(|member| match &*member.name {
             "" => self
-                .find_member(&member.shape, name, depth + 1)
+                .find_member(&member.shape, name, searched)
                 .map(|(offset, shape)| (member.offset.wrapping_add(offset), shape)),
             own => (own == name).then(|| (member.offset, member.shape.clone())),
         })

@@ -4,7 +4,7 @@ use super::Scope;
 use super::bind::{Bound, Place, Term};
 use super::evaluate::{Node, narrow};
 use crate::machine::memory::pointer_name;
-use crate::ptx::dwarf::Shape;
+use crate::ptx::dwarf::{Member, Shape};
 use crate::ptx::{Kind, Type};
 use crate::trace::Scalar;
 
@@ -59,8 +59,9 @@ impl Format {
     }
 }
 
-/// How many elements of an array are shown, and how deep.
+/// How many elements of an array and members of a record are shown, and how deep.
 const MAX_ELEMENTS: u64 = 16;
+const MAX_MEMBERS: usize = 256;
 const MAX_DEPTH: usize = 4;
 
 impl Scope<'_> {
@@ -156,11 +157,10 @@ impl Scope<'_> {
             &Shape::Record(index) => {
                 let named =
                     |name: &str, value: String| if name.is_empty() { value } else { format!("{name} = {value}") };
-                self.debug_info().records[index]
-                    .members
-                    .iter()
-                    .map(|member| Ok(named(&member.name, part(&member.shape, member.offset)?)))
-                    .collect()
+                let (members, shown) = (&self.debug_info().records[index].members, MAX_MEMBERS >> (2 * depth));
+                let more = (members.len() > shown).then(|| Ok("...".into()));
+                let member = |member: &Member| Ok(named(&member.name, part(&member.shape, member.offset)?));
+                members.iter().take(shown).map(member).chain(more).collect()
             }
             _ => Ok(Vec::new()),
         };

@@ -55,7 +55,7 @@ struct FrameLayout {
 impl FrameLayout {
     /// Variables take whole words, so that a call can copy them by rows.
     fn place(&mut self, variable: &ptx::Variable, is_passing: bool) -> u32 {
-        let limited = |bytes: u64| bytes.min(MAX_LOCAL.into()).next_multiple_of(4) as u32;
+        let limited = |bytes: u64| bytes.min((2 * MAX_LOCAL).into()).next_multiple_of(4) as u32;
         let (end, align) = (if is_passing { &mut self.passing } else { &mut self.lasting }, limited(variable.align()));
         let offset = end.next_multiple_of(align);
         *end = (offset + limited(variable.size())).min(2 * MAX_LOCAL);

@@ -6,6 +6,9 @@ use super::system::Caller;
 use crate::machine::Cause;
 use crate::machine::op::Outcome;
 
+/// So that a loop without end does not fill memory. A GPU keeps only the last few megabytes.
+const MAX_OUTPUT: usize = 64 << 20;
+
 /// The arguments, packed one after another, each at a multiple of its size.
 struct Arguments {
     start: u64,
@@ -52,6 +55,12 @@ pub fn print(caller: &mut Caller, format: u64, arguments: u64) -> Outcome<u64> {
             layout = layout.replacen('*', &(arguments.next(caller, 4)? as i32).to_string(), 1);
         }
         convert(caller, &mut arguments, (&layout, length, conversion), &mut text)?;
+        if text.len() > MAX_OUTPUT {
+            break;
+        }
+    }
+    if caller.cx.output.len() + text.len() + rest.len() > MAX_OUTPUT {
+        return caller.fail(Cause::Unsupported("more than 64 MiB of `printf` output in one launch".into()));
     }
     let bytes: Vec<u8> = text.chars().chain(rest.chars()).map(|c| c as u8).collect();
     *caller.cx.output += &String::from_utf8_lossy(&bytes);

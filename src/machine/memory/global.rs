@@ -169,6 +169,8 @@ impl Memory {
             if variable.size() > 1 << 35 {
                 return Err(variables.module.error_at(variable.offset, "a variable may have at most 32 GiB").into());
             }
+            let too_large = |cause| variables.module.error_at(variable.offset, format!("`{}` {cause}", variable.name));
+            trace::limits::check_fits(variable.size()).map_err(too_large)?;
             // Compilers declare most variables as bytes, which says nothing about what they hold.
             let ty = Some(variable.ty).filter(|&ty| ty != crate::ptx::Type::B8);
             let region = Region::new(RegionId::Variable(id, index), &variable.name, address, variable.size(), ty);

@@ -1,6 +1,9 @@
 //! One `params.configN`: the kernel's name, its shape, and a line for each param.
 
-use crate::trace::{Dim3, TraceError};
+use crate::trace::{Dim3, TraceError, check_shape};
+
+/// CUDA had room for 4096 bytes of them in GPGPU-Sim's day.
+const MAX_PARAMS: usize = 4096;
 
 #[derive(Clone)]
 pub struct Capture {
@@ -20,19 +23,25 @@ pub struct CapturedParam {
 impl Capture {
     pub fn parse(name: &str, text: &str) -> Result<Self, TraceError> {
         let at = |line: usize| move |cause: String| TraceError::file(format!("{name}:{line}"), cause);
-        let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let mut lines = text.lines().map(str::trim);
         let kernel =
             lines.next().filter(|line| !line.is_empty()).ok_or("expected the kernel's name".into()).map_err(at(1))?;
         let (grid, block) = shape(lines.next().unwrap_or_default()).map_err(at(2))?;
         let params =
             (3..).zip(lines).filter(|(_, line)| !line.is_empty()).map(|(number, line)| param(line).map_err(at(number)));
-        Ok(Self { kernel: kernel.into(), grid, block, params: params.collect::<Result<_, _>>()? })
+        let params: Vec<_> = params.take(MAX_PARAMS + 1).collect::<Result<_, _>>()?;
+        if params.len() > MAX_PARAMS {
+            return Err(TraceError::file(name, format!("it has more than {MAX_PARAMS} params")));
+        }
+        Ok(Self { kernel: kernel.into(), grid, block, params })
     }
 }
 
 fn shape(line: &str) -> Result<(Dim3, Dim3), String> {
-    let (grid, block) = line.split_once(' ').ok_or("expected the grid and the block, as `X,Y,Z X,Y,Z`")?;
-    Ok((Dim3::parse(grid, 1)?, Dim3::parse(block, 1)?))
+    let (grid, block) =
+        line.split_once(char::is_whitespace).ok_or("expected the grid and the block, as `X,Y,Z X,Y,Z`")?;
+    let (grid, block) = (Dim3::parse(grid, 1)?, Dim3::parse(block, 1)?);
+    check_shape(grid, block, None).map(|()| (grid, block))
 }
 
 fn param(line: &str) -> Result<CapturedParam, String> {

@@ -17,7 +17,7 @@ use crate::ptx::Module;
 
 /// The dynamic shared memory that a launch gets when it uses some and nobody says how much: CUDA's default limit.
 const GUESSED_SHARED: u32 = 48 << 10;
-const MAX_LAUNCHES: usize = 1 << 20;
+const MAX_LAUNCHES: usize = 100_000;
 
 fn last_number(directory: &Path) -> Option<usize> {
     let names = directory.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());

@@ -1,0 +1,233 @@
+//! Running one kernel from Rust.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use bytemuck::Pod;
+
+use crate::checks::{self, CheckOptions};
+use crate::ptx::{Module, Type};
+use crate::replay::{Backend, Ending, memory_before};
+use crate::trace::document::{self, Alloc, Param, Patch};
+use crate::trace::{Dim3, Draft, Trace, TraceError, choose_kernel};
+
+/// What errors call the PTX.
+const MODULE: &str = "kernel.ptx";
+
+/// A number that a buffer can hold.
+pub trait Element: Pod {
+    /// Its name in PTX, such as `f32`. The debugger shows the buffer in that type.
+    const TYPE: &str;
+}
+
+macro_rules! elements {
+    ($($ty:ty: $name:literal),*) => { $(impl Element for $ty { const TYPE: &str = $name; })* };
+}
+
+elements!(u8: "u8", u16: "u16", u32: "u32", u64: "u64", i8: "s8", i16: "s16", i32: "s32", i64: "s64", f32: "f32", f64: "f64");
+
+/// A kernel, and how to launch it. Params are given in order, by [`scalar`](Self::scalar), [`buffer`](Self::buffer)
+/// and [`output`](Self::output).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Kernel {
+    ptx: String,
+    launch: document::Launch,
+    files: Vec<(String, Vec<u8>)>,
+    timeout: Duration,
+}
+
+impl Kernel {
+    /// The kernel of this name, mangled or plain, in a module of PTX. By default it is one block of 32 threads.
+    pub fn new(ptx: impl Into<String>, name: &str) -> Self {
+        let (module, kernel, grid, block) = (MODULE.into(), name.into(), Dim3::ONE, Dim3([32, 1, 1]));
+        let launch = document::Launch { module, kernel, grid, block, ..Default::default() };
+        Self { ptx: ptx.into(), launch, files: Vec::new(), timeout: Duration::MAX }
+    }
+
+    /// Blocks in the grid.
+    pub fn grid(mut self, x: u32, y: u32, z: u32) -> Self {
+        self.launch.grid = Dim3([x, y, z]);
+        self
+    }
+
+    /// Threads in a block.
+    pub fn block(mut self, x: u32, y: u32, z: u32) -> Self {
+        self.launch.block = Dim3([x, y, z]);
+        self
+    }
+
+    /// Bytes of dynamic shared memory.
+    pub fn shared(mut self, bytes: u32) -> Self {
+        self.launch.shared = bytes;
+        self
+    }
+
+    /// Gives up on a run or a check after this long. By default there is no limit.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Adds a param that is passed by value: a number, or a struct.
+    pub fn scalar(mut self, value: impl Pod) -> Self {
+        self.launch.params.push(Param::Bytes(bytemuck::bytes_of(&value).into()));
+        self
+    }
+
+    /// Adds a param that points to a new buffer with these contents.
+    pub fn buffer<T: Element>(mut self, name: &str, contents: &[T]) -> Self {
+        let file = format!("data/{}.bin", self.launch.params.len());
+        self.launch.before.push(Patch { buffer: Some(name.into()), file: file.clone(), ..Patch::default() });
+        self.files.push((file, bytemuck::cast_slice(contents).into()));
+        self.output::<T>(name, contents.len())
+    }
+
+    /// Adds a param that points to a new buffer of `length` elements. They read as zeros, and count as uninitialised.
+    pub fn output<T: Element>(mut self, name: &str, length: usize) -> Self {
+        let (size, ty) = (length.saturating_mul(size_of::<T>()) as u64, Type::from_name(T::TYPE));
+        self.launch.alloc.push(Alloc { name: name.into(), size, ty, ..Alloc::default() });
+        self.launch.params.push(Param::Pointer { buffer: name.into(), offset: 0 });
+        self
+    }
+
+    /// Runs it to its end, on as many threads as cannot change the result.
+    pub fn run(&self) -> Result<Results, Error> {
+        let (trace, jobs) = (self.trace()?, std::thread::available_parallelism().map_or(1, usize::from));
+        let mut backend = Backend::interpreter(true, jobs);
+        let (memory, ran) = self.timed(|interrupt| {
+            let mut memory = memory_before(&trace, 0, &mut backend, interrupt)?;
+            backend.run(&mut memory, 0, interrupt).map(|ran| (memory, ran))
+        })?;
+        match ran.ending {
+            Ending::Finished => {}
+            Ending::Interrupted(place) => return Err(Error::TimedOut(place.unwrap_or_default())),
+            Ending::Failed(failure) if failure.is_kernel_bug => return Err(Error::Fault(failure.report)),
+            Ending::Failed(failure) => return Err(Error::CannotRun(failure.report)),
+        }
+        let regions = memory.visible_regions(trace.launches[0].module);
+        let buffers = regions.map(|region| Ok((region.name.clone(), region.bytes()?.into())));
+        Ok(Results { buffers: buffers.collect::<Result<_, TraceError>>()?, printed: ran.output })
+    }
+
+    /// Looks for races, bad accesses, uninitialised reads and barrier misuse, as `wys check` does.
+    /// An empty list means that the whole launch was checked, and is clean.
+    pub fn check(&self) -> Result<Vec<Finding>, Error> {
+        let trace = self.trace()?;
+        let (report, is_late) = self.timed(|interrupt| {
+            checks::check(&trace, &CheckOptions::default(), interrupt).map(|report| (report, interrupt.load(Relaxed)))
+        })?;
+        if let ([], [gap, ..]) = (&*report.findings, &*report.gaps) {
+            return Err(if is_late { Error::TimedOut } else { Error::CannotRun }(gap.why.clone()));
+        }
+        let finding = |found: checks::Finding| Finding {
+            kind: found.kind.name(),
+            summary: found.summary,
+            ptx_lines: found.sides.iter().map(|side| side.ptx_line).collect(),
+            source_lines: found.places.into_iter().map(|place| (place.file, place.line)).collect(),
+        };
+        Ok(report.findings.into_iter().map(finding).collect())
+    }
+
+    /// Writes the launch as a trace, which `wys-tui` opens, to a directory that is new or empty.
+    pub fn save(&self, directory: impl AsRef<Path>) -> Result<(), Error> {
+        Ok(self.draft()?.save(directory.as_ref())?)
+    }
+
+    fn draft(&self) -> Result<Draft, TraceError> {
+        let module = Module::parse(MODULE, self.ptx.clone())?;
+        let kernel =
+            choose_kernel(&module, Some(&self.launch.kernel)).map_err(|cause| TraceError::file(MODULE, cause))?;
+        let files = self.files.iter().cloned().chain([(MODULE.into(), self.ptx.clone().into())]);
+        Ok(Draft::of(document::Launch { kernel: kernel.name.clone(), ..self.launch.clone() }, files.collect()))
+    }
+
+    fn trace(&self) -> Result<Arc<Trace>, TraceError> {
+        Ok(self.draft()?.open()?.into())
+    }
+
+    /// Does work that heeds a flag, which is set when the time is up.
+    fn timed<T>(&self, work: impl FnOnce(&AtomicBool) -> Result<T, crate::replay::Error>) -> Result<T, Error> {
+        let (interrupt, (done, is_done)) = (&AtomicBool::new(false), mpsc::channel::<()>());
+        let outcome = std::thread::scope(|scope| {
+            scope.spawn(move || {
+                interrupt.store(is_done.recv_timeout(self.timeout) == Err(mpsc::RecvTimeoutError::Timeout), Relaxed)
+            });
+            let _until_the_end = done;
+            work(interrupt)
+        });
+        outcome.map_err(|error| Error::CannotRun(error.to_string()))
+    }
+}
+
+/// What a launch left.
+#[derive(Clone, Debug)]
+pub struct Results {
+    buffers: Vec<(String, Vec<u8>)>,
+    printed: String,
+}
+
+impl Results {
+    /// The contents of a buffer, or of a `.global` variable of the module.
+    ///
+    /// # Panics
+    ///
+    /// If there is none of this name, or if it does not hold a whole number of `T`s.
+    #[track_caller]
+    pub fn buffer<T: Pod>(&self, name: &str) -> Vec<T> {
+        let Some((_, bytes)) = self.buffers.iter().find(|(known, _)| known == name) else {
+            panic!("there is no buffer `{name}`")
+        };
+        assert!(bytes.len().is_multiple_of(size_of::<T>()), "`{name}` has {} bytes", bytes.len());
+        bytemuck::pod_collect_to_vec(bytes)
+    }
+
+    /// What the kernel wrote with `printf`.
+    pub fn printed(&self) -> &str {
+        &self.printed
+    }
+}
+
+/// A bug that [`Kernel::check`] has found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// As in `wys check --json`: `race`, `out-of-bounds`, `uninitialised` and so on.
+    pub kind: &'static str,
+    /// One line, for people.
+    pub summary: String,
+    /// The line of each instruction that has a part in it.
+    pub ptx_lines: Vec<u32>,
+    /// Their files and lines in the source, if the PTX was compiled with `-lineinfo`.
+    pub source_lines: Vec<(String, u32)>,
+}
+
+/// Why a launch has no results. Each holds a report for people.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The kernel did what it must not, such as an access out of bounds, a failed `assert` or a deadlock.
+    #[error("{0}")]
+    Fault(String),
+    /// The PTX or the launch is invalid, or wys does not support it.
+    #[error("{0}")]
+    CannotRun(String),
+    /// The [`timeout`](Kernel::timeout) came first.
+    #[error("timed out: {0}")]
+    TimedOut(String),
+}
+
+/// A test shows its error this way, and the report has several lines.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl From<TraceError> for Error {
+    fn from(error: TraceError) -> Self {
+        Self::CannotRun(error.to_string())
+    }
+}
