@@ -1,23 +1,59 @@
-//! Compiles the library that `wys record` injects into programs. `cargo install` installs no libraries, so the binary
-//! carries it.
+//! Compiles the libraries that `wys record` puts into programs. `cargo install` installs no libraries, so the binary
+//! carries them.
 
-use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
-fn main() {
-    for path in ["src/record/hook", "src/record/wire.rs", "src/gpu/fingerprint.ptx"] {
-        println!("cargo::rerun-if-changed={path}");
-    }
-    let variable = |name| env::var(name).expect("Cargo sets it");
-    if variable("CARGO_CFG_TARGET_OS") != "linux" {
-        return;
-    }
+const SOURCES: [&str; 6] = [
+    "src/record/hook",
+    "src/record/abi.rs",
+    "src/record/wire.rs",
+    "src/record/cpu/stand_in",
+    "src/record/cpu/protocol.rs",
+    "src/gpu/fingerprint.ptx",
+];
+
+/// Each stand-in's name, and the version script that chooses its symbols. Those of the runtime have its name as version.
+const STAND_INS: [(&str, &str); 3] = [
+    ("libcudart.so.12", "libcudart.so.12 { global: cuda*; __cuda*; local: *; };"),
+    ("libcudart.so.13", "libcudart.so.13 { global: cuda*; __cuda*; local: *; };"),
+    ("libcuda.so.1", "{ global: cu[A-Z]*; local: *; };"),
+];
+
+fn variable(name: &str) -> String {
+    env::var(name).expect("Cargo sets it")
+}
+
+fn run(command: &mut Command) {
+    assert!(command.status().is_ok_and(|status| status.success()), "this failed: {command:?}");
+}
+
+fn compile(source: &str, kind: &str, output: &Path) {
     let mut rustc = Command::new(variable("RUSTC"));
-    rustc.args(["src/record/hook/lib.rs", "--crate-name=wys_hook", "--crate-type=cdylib", "--edition=2024"]);
+    rustc.args([source, "--crate-name=wys_inside", "--crate-type", kind, "--edition=2024"]);
     // The programs that it joins use the shared C library, even where wys itself does not.
     rustc.args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Ctarget-feature=-crt-static"]);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-    rustc.args(["--target", &variable("TARGET"), "-o"]).arg(Path::new(&variable("OUT_DIR")).join("libwys_hook.so"));
-    assert!(rustc.status().expect("rustc can be started").success(), "the recorder's hook does not compile");
+    run(rustc.args(["--target", &variable("TARGET"), "-o"]).arg(output));
+}
+
+fn main() {
+    for path in SOURCES {
+        println!("cargo::rerun-if-changed={path}");
+    }
+    if variable("CARGO_CFG_TARGET_OS") != "linux" {
+        return;
+    }
+    let out = PathBuf::from(variable("OUT_DIR"));
+    compile("src/record/hook/lib.rs", "cdylib", &out.join("libwys_hook.so"));
+    // For a shared library, rustc would write a version script of its own.
+    compile("src/record/cpu/stand_in/lib.rs", "staticlib", &out.join("stand_in.a"));
+    for (name, script) in STAND_INS {
+        fs::write(out.join("exports"), script).expect("OUT_DIR can be written");
+        let mut linker = Command::new(env::var("RUSTC_LINKER").unwrap_or("cc".into()));
+        linker.current_dir(&out).args(["-shared", "-s", "-o", name, &format!("-Wl,-soname,{name}")]);
+        linker.args(["-Wl,--version-script=exports,--gc-sections,--whole-archive,stand_in.a,--no-whole-archive"]);
+        run(linker.args(["-pthread", "-ldl"]));
+    }
 }

@@ -39,3 +39,48 @@ fn nothing_is_overwritten_unasked() {
         assert_eq!(std::fs::read(directory.path().join(file)).unwrap(), b"mine");
     }
 }
+
+/// Runs `wys` beside `./app`, which uses the driver API.
+fn beside_plain_program(test: impl FnOnce(&dyn Fn(&str) -> (Option<i32>, String, String))) {
+    let (directory, source) =
+        (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda/commands/plain.c"));
+    assert!(Command::new("cc").current_dir(&directory).args([source, "-o", "app", "-ldl"]).status().unwrap().success());
+    test(&|arguments| {
+        let output = Command::new(env!("CARGO_BIN_EXE_wys"))
+            .current_dir(&directory)
+            .args(shlex::split(arguments).unwrap())
+            .output()
+            .unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    });
+}
+
+#[test]
+fn launches_that_are_left_out_still_run_in_the_interpreter() {
+    beside_plain_program(|wys| {
+        let (status, stdout, stderr) = wys("record --backend cpu -o trace --launches 1 -- ./app 10");
+        assert!(
+            status == Some(0) && stdout == "12, status 0\n" && stderr.contains("saved 1 launch,"),
+            "{stdout}{stderr}"
+        );
+        assert_eq!(wys("run trace").1, "launch 0 (count): matches the recording\n");
+    });
+}
+
+#[test]
+fn the_host_faults_on_a_device_pointer() {
+    beside_plain_program(|wys| {
+        let (status, _, stderr) = wys("record --backend cpu -o trace -- ./app 10 touch");
+        assert!(status == Some(139) && stderr.contains("SIGSEGV") && stderr.contains("saved 3 launches"), "{stderr}");
+    });
+}
+
+#[test]
+fn an_endless_kernel_ends_with_its_program() {
+    let script = "./app -1 & until grep -qs kernel: trace/trace.yaml; do sleep 0.1; done; kill $!";
+    beside_plain_program(|wys| {
+        let (status, _, stderr) = wys(&format!("record --backend cpu -o trace -- sh -c '{script}'"));
+        assert_eq!(status, Some(0), "{stderr}");
+        assert!(wys("info trace").2.contains("launch 0 was cut off"));
+    });
+}

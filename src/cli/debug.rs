@@ -21,6 +21,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result {
     let progress = Progress { interrupt: super::interrupt_flag()?, ..Progress::default() };
     let (mut debugger, opening) = args.session.open(Arc::new(progress))?;
+    super::fresh::heed_signals()?;
     debugger.caveats().iter().for_each(console::warn);
     for command in &opening {
         execute(&mut debugger, command)?;

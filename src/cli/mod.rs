@@ -5,6 +5,7 @@ mod console;
 mod debug;
 mod diff;
 mod extract;
+mod fresh;
 mod info;
 mod limits;
 mod manual;

@@ -51,8 +51,8 @@ pub struct Args {
     subject: Subject,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum BackendName {
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum BackendName {
     /// The interpreter
     #[default]
     Cpu,

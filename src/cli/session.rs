@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Result;
+use super::{Result, fresh};
 use crate::debugger::{Command, Debugger, Progress, Settings};
 use crate::machine::Position;
 use crate::trace::{BareLaunch, Dim3, Draft, Expectation, Overrides, PARAM_FORMS, Recipe, Tolerance, Trace};
 
 /// What to open.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Subject {
-    /// A trace directory, its trace.yaml, or a .ptx file
+    /// A trace directory, its trace.yaml, or a .ptx file. The debugger also takes a .cu file, and builds and runs it
     pub trace: PathBuf,
     #[command(flatten)]
     overrides: Overrides,
@@ -118,14 +118,31 @@ pub struct Args {
     history: u32,
     #[command(flatten)]
     pub subject: Subject,
+    #[command(flatten)]
+    source: fresh::Source,
 }
 
 impl Args {
+    /// For a `.cu` file, the trace of its program.
+    fn subject(&self) -> Result<Subject> {
+        let Subject { trace: path, kernel, save, .. } = &self.subject;
+        if path.extension() == Some("cu".as_ref()) && !path.is_dir() {
+            let trace = self.source.trace(path, save.as_deref(), kernel.as_deref())?;
+            return Ok(Subject { trace, kernel: None, save: None, ..self.subject.clone() });
+        }
+        if self.source.is_given() {
+            Err("--nvcc, --backend and a program's arguments are for a .cu file".into())
+        } else {
+            Ok(self.subject.clone())
+        }
+    }
+
     /// The debugger at the start of the launch, and the commands that take it on to where the options say.
     pub fn open(&self, progress: Arc<Progress>) -> Result<(Debugger, Vec<Command>)> {
-        let trace = self.subject.open()?;
+        let subject = self.subject()?;
+        let trace = subject.open()?;
         let (expectations, history_bytes) = (self.expectations.read(&trace)?, (self.history as usize) << 20);
-        let (recipe, other_module) = (Some(self.subject.recipe()?), self.other_module.clone());
+        let (recipe, other_module) = (Some(subject.recipe()?), self.other_module.clone());
         let settings =
             Settings { fuse: !self.no_fuse, history_bytes, device: self.device, expectations, recipe, other_module };
         let launch = self.at.map(|position| position.launch).or(self.launch);

@@ -2,9 +2,13 @@
 //!
 //! A [`Recorder`] turns what a program does into a trace. It is told of memory through a [`Process`], and of each
 //! launch twice, before and after; then it looks at the [`Device`] for what changed. It knows nothing of CUDA. On a
-//! GPU, [`program`] drives it, from a hook inside the program (`hook/`, which `build.rs` compiles).
+//! GPU, [`program`] drives it, from a hook inside the program (`hook/`, which `build.rs` compiles). Without one,
+//! [`cpu`] does, and is the device too.
 
+pub mod abi;
 mod contents;
+#[cfg(target_os = "linux")]
+pub mod cpu;
 mod ledger;
 mod modules;
 mod process;

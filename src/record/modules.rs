@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::wire::{Launch, cubin_size};
+use super::abi::cubin_size;
+use super::wire::Launch;
 use crate::ptx::Module;
 use crate::ptx::fatbin::{self, Entry};
 
@@ -55,19 +56,24 @@ impl Compiled {
 
     /// The PTX that `launch` runs, out of the image that its kernel was loaded from.
     pub fn find(&mut self, image: &[u8], launch: &Launch) -> Image {
-        if image.starts_with(&fatbin::MAGIC) {
-            return from_fatbin(&fatbin::entries(image), launch);
-        }
-        if cubin_size(image).is_none() {
-            return parse(&String::from_utf8_lossy(image), None);
-        }
-        match self.ptx_of(image) {
+        match cubin_size(image).and_then(|_| self.ptx_of(image)) {
             Some(ptx) => parse(&String::from_utf8_lossy(&ptx), None),
-            None => from_debug_section(image).unwrap_or_else(|| {
-                Err("it was loaded as machine code alone; load its PTX instead, or compile it with `-lineinfo`".into())
-            }),
+            None => ptx_in(image, launch.device.sm, launch.virtual_architecture, Some(&launch.kernel)),
         }
     }
+}
+
+/// The PTX in an image that suits a GPU of architecture `sm`, and has `kernel`. That for `ran` is preferred.
+pub fn ptx_in(image: &[u8], sm: u32, ran: u32, kernel: Option<&str>) -> Image {
+    if image.starts_with(&fatbin::MAGIC) {
+        return from_fatbin(&fatbin::entries(image), sm, ran, kernel);
+    }
+    if cubin_size(image).is_none() {
+        return parse(&String::from_utf8_lossy(image), None);
+    }
+    from_debug_section(image).unwrap_or_else(|| {
+        Err("it was loaded as machine code alone; load its PTX instead, or compile it with `-lineinfo`".into())
+    })
 }
 
 fn parse(text: &str, caveat: Option<String>) -> Image {
@@ -80,9 +86,9 @@ fn from_debug_section(cubin: &[u8]) -> Option<Image> {
     Some(parse(&fatbin::debug_ptx(cubin)?, Some(caveat.into())))
 }
 
-fn from_fatbin(entries: &[Entry], launch: &Launch) -> Image {
-    let (ran, sm) = (launch.virtual_architecture, launch.device.sm);
-    let defines_kernel = |image: &Image| image.as_ref().map_or(true, |ptx| ptx.module.kernel(&launch.kernel).is_some());
+fn from_fatbin(entries: &[Entry], sm: u32, ran: u32, kernel: Option<&str>) -> Image {
+    let defines_kernel =
+        |image: &Image| image.as_ref().map_or(true, |ptx| kernel.is_none_or(|name| ptx.module.kernel(name).is_some()));
     // The driver prefers code made for its own GPU alone, such as sm_90a, and cannot use that of another.
     let is_usable = |entry: &&Entry| entry.sm == sm || entry.sm < sm && !entry.architecture().ends_with('a');
     let mut candidates: Vec<_> = entries.iter().filter(|entry| entry.is_ptx()).filter(is_usable).collect();

@@ -1,6 +1,5 @@
-//! Running a program with the hook inside it.
+//! Running a program with the hook, or the stand-ins for CUDA, inside it.
 
-use std::ffi::OsString;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -11,31 +10,47 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;
 
-use super::remote::Server;
 use super::wire::{COMPILED, CUPTI_VARIABLE, DIRECTORY_VARIABLE, SOCKET};
 
 const HOOK: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libwys_hook.so"));
 const PYTHON_HOOK: &str = include_str!("sitecustomize.py");
+macro_rules! built {
+    ($($name:literal),*) => { [$(($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))),*] };
+}
+const STAND_INS: [(&str, &[u8]); 3] = built!("libcudart.so.13", "libcudart.so.12", "libcuda.so.1");
 
 /// The files that a program needs to be recorded. They go when it is dropped.
 pub struct Harness(TempDir);
 
 pub struct Ended {
     pub status: ExitStatus,
-    /// How many of its processes started CUDA.
-    pub processes: usize,
-    /// Why some were not recorded to their end.
+    pub has_used_cuda: bool,
+    /// Why some of its processes were not recorded to their end.
     pub errors: Vec<io::Error>,
 }
 
 impl Harness {
     pub fn new() -> io::Result<Self> {
-        let harness = Self(tempfile::Builder::new().prefix("wys-").tempdir()?);
-        fs::create_dir(harness.compiled())?;
-        fs::create_dir(harness.path("python"))?;
-        fs::write(harness.path("python/sitecustomize.py"), PYTHON_HOOK)?;
-        fs::write(harness.path("libwys_hook.so"), HOOK)?;
-        Ok(harness)
+        Ok(Self(tempfile::Builder::new().prefix("wys-").tempdir()?))
+    }
+
+    /// Has the CUDA driver load the hook.
+    pub fn hook(&self, program: &mut Command) -> io::Result<()> {
+        fs::create_dir(self.compiled())?;
+        fs::create_dir(self.path("python"))?;
+        fs::write(self.path("python/sitecustomize.py"), PYTHON_HOOK)?;
+        fs::write(self.path("libwys_hook.so"), HOOK)?;
+        program.env("CUDA_INJECTION64_PATH", self.path("libwys_hook.so"));
+        put_first(program, CUPTI_VARIABLE, cupti_libraries())?;
+        put_first(program, "PYTHONPATH", vec![self.path("python")])
+    }
+
+    /// Puts the stand-ins in the place of CUDA's libraries. One that is loaded first wins over any search path.
+    pub fn stand_in(&self, program: &mut Command) -> io::Result<()> {
+        STAND_INS.iter().try_for_each(|(name, library)| fs::write(self.path(name), library))?;
+        // AddressSanitizer would refuse to come after them.
+        put_first(program, "ASAN_OPTIONS", vec!["verify_asan_link_order=0".into()])?;
+        put_first(program, "LD_PRELOAD", STAND_INS.map(|(name, _)| self.path(name)).into())
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -46,37 +61,32 @@ impl Harness {
         self.path(COMPILED)
     }
 
-    /// Runs a program and its children to their end.
-    pub fn run(&self, program: &OsString, arguments: &[OsString], server: &Server) -> io::Result<Ended> {
-        let listener = UnixListener::bind(self.path(SOCKET))?;
-        let python_path = [self.path("python")].into_iter().chain(paths_in("PYTHONPATH"));
+    /// Runs a program and its children to their end, and has each connection that they make served.
+    pub fn run(&self, program: &mut Command, serve: impl Fn(UnixStream) -> io::Result<()> + Sync) -> io::Result<Ended> {
+        let (listener, serve) = (UnixListener::bind(self.path(SOCKET))?, &serve);
         let mut signals = Signals::new([SIGINT, SIGQUIT, SIGTERM, SIGHUP])?;
-        let mut child = Command::new(program)
-            .args(arguments)
-            .env("CUDA_INJECTION64_PATH", self.path("libwys_hook.so"))
+        let mut child = program
             .env(DIRECTORY_VARIABLE, self.0.path())
-            .env(CUPTI_VARIABLE, env::join_paths(cupti_libraries()).map_err(io::Error::other)?)
-            .env("PYTHONPATH", env::join_paths(python_path).map_err(io::Error::other)?)
             .spawn()
-            .map_err(|error| io::Error::other(format!("cannot run {}: {error}", program.display())))?;
+            .map_err(|error| io::Error::other(format!("cannot run {}: {error}", program.get_program().display())))?;
         let (id, has_ended, signal_handle) = (child.id(), &AtomicBool::new(false), signals.handle());
         thread::scope(|scope| {
             scope.spawn(move || signals.forever().for_each(|signal| pass_on(signal, id, has_ended)));
             let acceptor = scope.spawn(|| {
                 let sockets = listener.incoming().flatten().take_while(|_| !has_ended.load(SeqCst));
-                sockets.map(|socket| scope.spawn(|| server.serve(socket))).collect::<Vec<_>>()
+                sockets.map(|socket| scope.spawn(|| serve(socket))).collect::<Vec<_>>()
             });
             let status = child.wait();
             has_ended.store(true, SeqCst);
             let _wakes_the_acceptor = UnixStream::connect(self.path(SOCKET));
             let served = acceptor.join().unwrap_or_default();
-            let processes = served.len();
+            let has_used_cuda = !served.is_empty();
             let results = served
                 .into_iter()
                 .map(|thread| thread.join().unwrap_or_else(|_| Err(io::Error::other("wys panicked"))));
             let errors = results.filter_map(Result::err).collect();
             signal_handle.close();
-            Ok(Ended { status: status?, processes, errors })
+            Ok(Ended { status: status?, has_used_cuda, errors })
         })
     }
 }
@@ -89,6 +99,11 @@ fn pass_on(signal: i32, child: u32, has_ended: &AtomicBool) {
         // SAFETY: it takes no pointers.
         unsafe { libc::kill(child as libc::pid_t, signal) };
     }
+}
+
+fn put_first(program: &mut Command, variable: &str, paths: Vec<PathBuf>) -> io::Result<()> {
+    program.env(variable, env::join_paths([paths, paths_in(variable)].concat()).map_err(io::Error::other)?);
+    Ok(())
 }
 
 fn paths_in(variable: &str) -> Vec<PathBuf> {

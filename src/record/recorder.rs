@@ -14,7 +14,7 @@ use super::process::{Extent, RangeMap};
 use super::wire::{self, MemoryEvent, Tensor};
 use super::{Device, Process, Writer};
 use crate::gpu::fingerprint::{CHUNK, merged, pieces};
-use crate::ptx::{Space, Type};
+use crate::ptx::{Module, Space, Type};
 use crate::trace::document::{self, Launch, Param, Patch};
 use crate::trace::{CType, Dim3, brief_name, check_shape, little_endian};
 
@@ -194,10 +194,27 @@ impl Recorder {
                 started.launch.tensor_maps.extend(contents.tensor_maps().map(tensor_map));
             }
         }
+        if let Some(module) = &module {
+            self.choose_copies(module, &reach.seen, started);
+        }
         started.launch.notes.dedup();
         let before = contents::fingerprints(device, &started.probed())?;
         started.probes.iter_mut().zip(before).for_each(|((_, fingerprints), before)| *fingerprints = before);
         Ok(())
+    }
+
+    /// A variable that a launch reaches through a pointer is a buffer too. Unless the kernel also names it, a replay
+    /// changes only the buffer, so the variable is left for the next launch to bring up to date.
+    fn choose_copies(&mut self, module: &Module, buffers: &FxHashSet<u64>, started: &mut Started) {
+        let Started { watched, launch, .. } = started;
+        watched.retain(|key| match key {
+            Key::Variable { name, .. } if buffers.contains(&self.ledger.contents(key).range.start) => {
+                let is_named = may_name(module, &launch.kernel, name);
+                launch.notes.extend(is_named.then(|| VARIABLE_NOTE.into()));
+                is_named
+            }
+            _ => true,
+        });
     }
 
     /// The kernel's PTX, which is saved with its sources, or why there is none.
@@ -291,9 +308,6 @@ impl Recorder {
             }
             (true, false) => {
                 launch.notes.extend(extent.is_pool.then(|| POOL_NOTE.into()));
-                let mut variables = started.watched.iter().take_while(|key| matches!(key, Key::Variable { .. }));
-                let is_own_variable = variables.any(|key| self.ledger.contents(key).range.contains(&start));
-                launch.notes.extend(is_own_variable.then(|| VARIABLE_NOTE.into()));
                 started.watched.push(self.ledger.hold(&extent, ty, launch));
             }
         }
@@ -390,6 +404,14 @@ fn arguments(tensors: &[Tensor]) -> RangeMap<Tensor> {
         map.insert(tensor.range.clone(), tensor);
     }
     map
+}
+
+/// Whether a name occurs in a kernel, or in any function or initialiser of its module.
+fn may_name(module: &Module, kernel: &str, name: &str) -> bool {
+    let functions = module.functions().iter().filter(|function| !function.is_kernel || function.name == kernel);
+    let initialisers = module.variables().iter().map(|variable| &variable.initializer);
+    let mut spans = functions.map(|function| &function.body).chain(initialisers).flatten();
+    spans.any(|span| module.text()[span.clone()].contains(name))
 }
 
 /// A kernel's name without its namespaces or tags.

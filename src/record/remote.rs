@@ -22,24 +22,39 @@ pub struct Server {
     pub progress: Box<dyn Fn(&Summary) + Send + Sync>,
 }
 
-struct Hook {
+/// A connection to a library inside the program.
+pub(super) struct Link {
     input: BufReader<UnixStream>,
     output: BufWriter<UnixStream>,
 }
 
-impl Hook {
-    fn send(&mut self, message: &impl Wire) -> io::Result<()> {
+impl Link {
+    /// Lets `talk` have a connection, which ends without an error when the program closes it.
+    pub fn open(socket: UnixStream, talk: impl FnOnce(&mut Self) -> io::Result<()>) -> io::Result<()> {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        let input = BufReader::with_capacity(BUFFER_SIZE, socket.try_clone()?);
+        match talk(&mut Self { input, output: BufWriter::with_capacity(BUFFER_SIZE, socket) }) {
+            Err(error) if matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => Ok(()),
+            result => result,
+        }
+    }
+
+    pub fn send(&mut self, message: &impl Wire) -> io::Result<()> {
         message.put(&mut self.output)?;
         self.output.flush()
     }
 
+    pub fn receive<T: Wire>(&mut self) -> io::Result<T> {
+        T::get(&mut self.input)
+    }
+
     fn ask<T: Wire>(&mut self, request: Request) -> io::Result<T> {
         self.send(&request)?;
-        Answer::get(&mut self.input)?.map_err(io::Error::other)
+        self.receive::<Answer<T>>()?.map_err(io::Error::other)
     }
 }
 
-impl Device for Hook {
+impl Device for Link {
     fn fingerprints(&mut self, ranges: Vec<Range<u64>>) -> io::Result<Vec<u64>> {
         self.ask(Request::Fingerprints { ranges })
     }
@@ -64,21 +79,19 @@ impl Server {
 
     /// Records a process until it ends. After an error it runs on unrecorded.
     pub fn serve(&self, socket: UnixStream) -> io::Result<()> {
-        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-        let mut hook = Hook {
-            input: BufReader::with_capacity(BUFFER_SIZE, socket.try_clone()?),
-            output: BufWriter::with_capacity(BUFFER_SIZE, socket),
-        };
         let mut process = Process::default();
-        loop {
-            match Message::get(&mut hook.input).and_then(|message| self.handle(message, &mut process, &mut hook)) {
-                Err(error) if matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => return Ok(()),
-                result => result?,
+        Link::open(socket, |hook| {
+            loop {
+                self.handle(hook.receive()?, &mut process, hook)?;
             }
-        }
+        })
     }
 
-    fn handle(&self, message: Message, process: &mut Process, hook: &mut Hook) -> io::Result<()> {
+    pub(super) fn is_wanted(&self, kernel: &str) -> bool {
+        self.kernels.as_ref().is_none_or(|pattern| pattern.is_match(kernel) || pattern.is_match(&demangle(kernel)))
+    }
+
+    fn handle(&self, message: Message, process: &mut Process, hook: &mut Link) -> io::Result<()> {
         match message {
             Message::Hello { process: id } => {
                 *process = Process::with_id(id);
@@ -90,10 +103,7 @@ impl Server {
                 process.apply(event);
                 Ok(())
             }
-            Message::IsWanted { kernel } => {
-                let is_match = |pattern: &Regex| pattern.is_match(&kernel) || pattern.is_match(&demangle(&kernel));
-                hook.send(&self.kernels.as_ref().is_none_or(is_match))
-            }
+            Message::IsWanted { kernel } => hook.send(&self.is_wanted(&kernel)),
             Message::Launch { launch } => {
                 self.save(&launch, process, hook)?;
                 hook.send(&Request::Done)
@@ -102,13 +112,10 @@ impl Server {
         }
     }
 
-    fn save(&self, launch: &Launch, process: &mut Process, hook: &mut Hook) -> io::Result<()> {
+    fn save(&self, launch: &Launch, process: &mut Process, hook: &mut Link) -> io::Result<()> {
         let mut recorder = self.recorder();
         let Some(started) = recorder.begin(process, launch, hook)? else { return Ok(()) };
-        match hook
-            .send(&Request::Run { capture_output: started.may_print })
-            .and_then(|()| Message::get(&mut hook.input))
-        {
+        match hook.send(&Request::Run { capture_output: started.may_print }).and_then(|()| hook.receive()) {
             Ok(Message::Finished { fault, output }) => recorder.finish(process, started, fault, output, hook)?,
             cut_off => {
                 recorder.distrust(&started);

@@ -175,6 +175,9 @@ macro_rules! wire {
     };
 }
 
+#[allow(unused_imports, reason = "the hook has no other messages")]
+pub(crate) use wire;
+
 wire! {
     enum Message {
         /// Comes first. Its answer is a [`Selection`].
@@ -313,11 +316,4 @@ wire! {
         /// wys has no more to do with this launch. No answer.
         5 => Done,
     }
-}
-
-/// The size of an ELF file from its first 64 bytes, if its tables come last, as in a cubin.
-pub fn cubin_size(header: &[u8]) -> Option<usize> {
-    let field = |at: usize, size: usize| header[at..at + size].iter().rfold(0, |n, &byte| n << 8 | usize::from(byte));
-    let table_end = |start, entry, count| field(start, 8).saturating_add(field(entry, 2) * field(count, 2));
-    (header.len() >= 64 && header.starts_with(b"\x7fELF")).then(|| table_end(32, 54, 56).max(table_end(40, 58, 60)))
 }

@@ -6,7 +6,7 @@ use super::error::kernel_suggestion;
 use super::{BufferId, Citation, DataFile, Dim3, ModuleId, Scalar, Trace, TraceError, document};
 use crate::ptx::{Function, Kind, Module, Variable};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub number: usize,
     pub citation: Citation,

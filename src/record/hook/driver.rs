@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
+use crate::abi::{ATTRIBUTE_CLUSTER, ATTRIBUTE_COOPERATIVE};
 use crate::wire::{Answer, Geometry};
 
 /// Any of the driver's opaque pointers.
@@ -79,9 +80,6 @@ pub fn synchronize() -> Answer<()> {
     cu!(cuCtxSynchronize())
 }
 
-pub const ATTRIBUTE_COOPERATIVE: u32 = 2;
-pub const ATTRIBUTE_CLUSTER: u32 = 4;
-
 /// `CUlaunchAttribute`
 #[repr(C, align(8))]
 #[derive(Clone, Copy)]
@@ -101,18 +99,6 @@ pub struct Config {
     pub stream: Handle,
     pub attributes: u64,
     pub attribute_count: u32,
-}
-
-impl Geometry {
-    pub fn set(&mut self, attribute: u32, value: [u32; 16]) {
-        match attribute {
-            ATTRIBUTE_COOPERATIVE => self.cooperative = value[0] != 0,
-            ATTRIBUTE_CLUSTER => {
-                self.cluster = Some([value[0], value[1], value[2]]).filter(|shape| !shape.contains(&0))
-            }
-            _ => {}
-        }
-    }
 }
 
 /// The arguments of any of the driver's launch calls.

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use crate::Hook;
+use crate::abi::{ATTRIBUTE_CLUSTER, ATTRIBUTE_COOPERATIVE};
 use crate::calls::{Arguments, Pending};
-use crate::driver::{self, ATTRIBUTE_CLUSTER, ATTRIBUTE_COOPERATIVE, Handle, KernelCall, cu, output};
+use crate::driver::{self, Handle, KernelCall, cu, output};
 use crate::wire::{Answer, Geometry, MemoryEvent, Tensor};
 
 #[derive(Clone, Copy)]

@@ -4,13 +4,10 @@ use std::collections::HashMap;
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
+use crate::abi::{FATBIN_MAGIC, LINK_INPUT_PTX, binary_size, unwrapped};
 use crate::driver::{Handle, cu, output, read, read_many};
 use crate::link;
-use crate::wire::{Answer, COMPILED, cubin_size};
-
-const WRAPPER_MAGIC: u32 = 0x4662_43B1;
-const FATBIN_MAGIC: u32 = 0xBA55_ED50;
-const LINK_INPUT_PTX: u32 = 1;
+use crate::wire::{Answer, COMPILED};
 
 unsafe extern "C" {
     fn dladdr(address: u64, info: &mut [u64; 4]) -> i32;
@@ -47,29 +44,12 @@ pub fn file_at(path: u64) -> Vec<u8> {
     std::fs::read(OsStr::from_bytes(c_bytes(path))).unwrap_or_default()
 }
 
-/// The driver is told no size: each kind of image gives its own.
 fn copy(address: u64) -> Vec<u8> {
-    let size = match read(address) {
-        FATBIN_MAGIC => usize::from(read::<u16>(address + 6)) + read::<usize>(address + 8),
-        _ => cubin_size(&read::<[u8; 64]>(address)).unwrap_or_else(|| c_bytes(address).len()),
-    };
-    read_many(address, size)
+    read_many(address, binary_size(&read::<[u8; 64]>(address)).unwrap_or_else(|| c_bytes(address).len()))
 }
 
 fn copy_all(parts: &[u64]) -> Vec<u8> {
     parts.iter().map(|&part| copy(part)).collect::<Vec<_>>().concat()
-}
-
-/// The image, or the fatbins that nvcc's wrapper points to. After `-rdc`, those of the objects hold the PTX.
-fn unwrapped(address: u64) -> Vec<u64> {
-    const WITH_OBJECTS: u32 = 2;
-    if read::<u32>(address) != WRAPPER_MAGIC {
-        return vec![address];
-    }
-    let [linked, list]: [u64; 2] = read(address + 8);
-    let has_objects = read::<u32>(address + 4) == WITH_OBJECTS && list != 0;
-    let objects = (list..).step_by(8).take_while(|&at| has_objects && read::<u64>(at) != 0).map(read::<u64>);
-    [linked].into_iter().chain(objects.filter(|&object| read::<u32>(object) == FATBIN_MAGIC)).collect()
 }
 
 impl Images {
@@ -77,7 +57,7 @@ impl Images {
         let image = match source {
             Source::File => Image::Copied(file_at(address)),
             Source::Memory => {
-                let parts = unwrapped(address);
+                let parts = unwrapped(address, read);
                 let is_lasting = |&at: &u64| read::<u32>(at) == FATBIN_MAGIC && unsafe { dladdr(at, &mut [0; 4]) } != 0;
                 if parts.iter().all(is_lasting) { Image::At(parts) } else { Image::Copied(copy_all(&parts)) }
             }

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::ffi::c_char;
 
+use crate::abi::packed_params;
 use crate::driver::{self, Handle, KernelCall, cu, output, read, read_many};
 use crate::output::Capture;
 use crate::wire::{Answer, Launch, MemoryEvent, Message, Request, Tensor};
@@ -27,10 +28,7 @@ pub struct Saving {
 
 /// Each param's bytes, from whichever of the driver's two ways they are passed in.
 fn params(function: Handle, call: &KernelCall) -> Answer<Vec<Vec<u8>>> {
-    const BUFFER_POINTER: u64 = 1;
-    let extras = (call.extra..).step_by(16).take_while(|&at| call.extra != 0 && read::<u64>(at) != 0);
-    let packed = extras.map(read::<[u64; 2]>).find(|[key, _]| *key == BUFFER_POINTER).map(|[_, buffer]| buffer);
-    let mut params = Vec::new();
+    let (packed, mut params) = (packed_params(call.extra, read), Vec::new());
     for index in 0.. {
         let (mut offset, mut size) = (0, 0);
         match cu!(cuFuncGetParamInfo(function => Handle, index => u64, &mut offset => &mut u64, &mut size => &mut usize))

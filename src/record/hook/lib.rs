@@ -7,6 +7,8 @@
 //! driver, or one that the driver or CUPTI returned, and it is read as their documentation describes it.
 #![cfg(target_os = "linux")]
 
+#[path = "../abi.rs"]
+mod abi;
 mod calls;
 mod cupti;
 mod device;

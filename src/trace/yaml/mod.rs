@@ -217,7 +217,7 @@ enum Step {
 }
 
 /// A launch, or a part of one, for errors to point at.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Citation {
     /// `None` if the trace was not read from a `trace.yaml`.
     yaml: Option<Arc<Yaml>>,

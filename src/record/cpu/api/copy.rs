@@ -1,0 +1,173 @@
+//! Copies and sets. Each call is both itself and its `Async` twin, which has a stream as one more argument.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Api, Call, check_device};
+use crate::record::cpu::failure::{Outcome, Status, require, valid};
+use crate::record::cpu::host::Ptr;
+use crate::record::cpu::memory::{Extent, Fill, Rows, Transfer};
+use crate::record::cpu::streams::Work;
+
+/// `cudaMemcpyKind`
+const TO_DEVICE: u32 = 1;
+const FROM_DEVICE: u32 = 2;
+const ON_DEVICE: u32 = 3;
+const ANY: u32 = 4;
+
+/// One side of a `cudaMemcpy3DParms`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Side {
+    array: u64,
+    position: [u64; 3],
+    address: u64,
+    pitch: u64,
+    width: u64,
+    height: u64,
+}
+
+/// `cudaMemcpy3DParms`
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Volumes {
+    from: Side,
+    to: Side,
+    extent: Extent,
+    kind: [u32; 2],
+}
+
+calls! { c:
+    cudaMemcpy | cudaMemcpyAsync(to: u64, from: u64, size: u64, kind: u32) => c.copy_bytes(to, from, size, kind);
+    cuMemcpy | cuMemcpyAsync(to: u64, from: u64, size: u64) => c.copy_bytes(to, from, size, ANY);
+    cuMemcpyHtoD | cuMemcpyHtoDAsync(to: u64, from: u64, size: u64) => c.copy_bytes(to, from, size, TO_DEVICE);
+    cuMemcpyDtoH | cuMemcpyDtoHAsync(to: u64, from: u64, size: u64) => c.copy_bytes(to, from, size, FROM_DEVICE);
+    cuMemcpyDtoD | cuMemcpyDtoDAsync(to: u64, from: u64, size: u64) => c.copy_bytes(to, from, size, ON_DEVICE);
+    cudaMemcpyPeer | cudaMemcpyPeerAsync(to: u64, device: i32, from: u64, peer: i32, size: u64) =>
+        check_device(device | peer).and_then(|()| c.copy_bytes(to, from, size, ON_DEVICE));
+    cuMemcpyPeer | cuMemcpyPeerAsync(to: u64, _: u64, from: u64, _: u64, size: u64) => c.copy_bytes(to, from, size, ON_DEVICE);
+    cudaMemcpyToSymbol | cudaMemcpyToSymbolAsync(symbol: u64, from: u64, size: u64, offset: u64, kind: u32) =>
+        c.within(symbol, offset, size, kind, TO_DEVICE).and_then(|to| c.copy_bytes(to, from, size, kind));
+    cudaMemcpyFromSymbol | cudaMemcpyFromSymbolAsync(to: u64, symbol: u64, size: u64, offset: u64, kind: u32) =>
+        c.within(symbol, offset, size, kind, FROM_DEVICE).and_then(|from| c.copy_bytes(to, from, size, kind));
+    cudaMemcpy2D | cudaMemcpy2DAsync(to: [u64; 2], from: [u64; 2], width: u64, height: u64, kind: u32) =>
+        c.transfer(plane(to), plane(from), [width, height, 1], kind).and_then(|work| c.copy(work));
+    cudaMemcpy3D | cudaMemcpy3DAsync(volumes: Ptr<Volumes>) => c.volumes(volumes.get()?).and_then(|work| c.copy(work));
+    cuMemcpy2D | cuMemcpy2DUnaligned | cuMemcpy2DAsync(copy: Ptr<[u64; 16]>) => {
+        let [sides @ .., width, height] = copy.get()?;
+        let side = |at: usize| (sides[at + 2] as u32, sides[at + 3], sides[at + 4], [sides[at], sides[at + 1], 0], sides[at + 6], 0);
+        c.copy_sides(side(7), side(0), [width, height, 1])
+    };
+    cuMemcpy3D | cuMemcpy3DAsync(copy: Ptr<[u64; 25]>) => {
+        let [sides @ .., width, height, depth] = copy.get()?;
+        let side = |at: usize| (sides[at + 4] as u32, sides[at + 5], sides[at + 6], [sides[at], sides[at + 1], sides[at + 2]], sides[at + 9], sides[at + 10]);
+        c.copy_sides(side(11), side(0), [width, height, depth])
+    };
+
+    cudaMemset | cudaMemsetAsync | cuMemsetD8 | cuMemsetD8Async(to: u64, value: u32, count: u64) => c.set([to, 0], value, 1, count, 1);
+    cuMemsetD16 | cuMemsetD16Async(to: u64, value: u32, count: u64) => c.set([to, 0], value, 2, count, 1);
+    cuMemsetD32 | cuMemsetD32Async(to: u64, value: u32, count: u64) => c.set([to, 0], value, 4, count, 1);
+    cudaMemset2D | cudaMemset2DAsync | cuMemsetD2D8 | cuMemsetD2D8Async(to: [u64; 2], value: u32, count: u64, height: u64) =>
+        c.set(to, value, 1, count, height);
+    cuMemsetD2D16 | cuMemsetD2D16Async(to: [u64; 2], value: u32, count: u64, height: u64) => c.set(to, value, 2, count, height);
+    cuMemsetD2D32 | cuMemsetD2D32Async(to: [u64; 2], value: u32, count: u64, height: u64) => c.set(to, value, 4, count, height);
+    cudaMemset3D | cudaMemset3DAsync([address, pitch, _, height]: [u64; 4], value: u32, extent: Extent) =>
+        c.fill(rows(address, [0; 3], pitch, height), value, 1, extent).and_then(|work| c.enqueue(work));
+}
+
+pub fn plane([address, pitch]: [u64; 2]) -> Rows {
+    Rows { address, pitch, plane: 0 }
+}
+
+fn rows(start: u64, [x, y, z]: [u64; 3], pitch: u64, height: u64) -> Rows {
+    let plane = pitch.saturating_mul(height);
+    let address = [x, y.saturating_mul(pitch), z.saturating_mul(plane)].into_iter().fold(start, u64::saturating_add);
+    Rows { address, pitch, plane }
+}
+
+/// A side of a driver's copy: its `CUmemorytype`, its host and device addresses, a position, a pitch and a height.
+type DriverSide = (u32, u64, u64, [u64; 3], u64, u64);
+
+impl Call<'_> {
+    /// The address of a part of a variable, for a copy that may go in the direction `other` or stay on the device.
+    fn within(&mut self, symbol: u64, offset: u64, size: u64, kind: u32, other: u32) -> Outcome<u64> {
+        let range = self.gpu.symbol(symbol)?;
+        valid(offset.saturating_add(size) <= range.end - range.start)?;
+        require([other, ON_DEVICE, ANY].contains(&kind), Status::InvalidMemcpyDirection).map(|()| range.start + offset)
+    }
+
+    /// The work of a copy, unless it is empty. A side that `kind` says is on the host may be anywhere.
+    pub(super) fn transfer(&self, to: Rows, from: Rows, extent: Extent, kind: u32) -> Outcome<Option<Work>> {
+        require(kind <= ANY, Status::InvalidMemcpyDirection)?;
+        if extent.contains(&0) {
+            return Ok(None);
+        }
+        let bad_pitch = if self.api == Api::Driver { Status::InvalidValue } else { Status::InvalidPitchValue };
+        require(extent[1] == 1 || extent[0] <= to.pitch.min(from.pitch), bad_pitch)?;
+        for (rows, direction) in [(to, TO_DEVICE), (from, FROM_DEVICE)] {
+            valid(self.gpu.memory.kind_of(rows, extent)?.is_some() || kind & direction == 0)?;
+        }
+        Ok(Some(Work::Copy(Transfer { to, from, extent })))
+    }
+
+    pub(super) fn volumes(&self, Volumes { from, to, extent, kind: [kind, _] }: Volumes) -> Outcome<Option<Work>> {
+        valid(from.array | to.array == 0)?;
+        let [to, from] = [to, from].map(|side| rows(side.address, side.position, side.pitch, side.height));
+        self.transfer(to, from, extent, kind)
+    }
+
+    /// The work of setting elements of `size` bytes. The extent's width counts elements.
+    pub(super) fn fill(
+        &self,
+        to: Rows,
+        value: u32,
+        size: u64,
+        [count, height, depth]: Extent,
+    ) -> Outcome<Option<Work>> {
+        valid(matches!(size, 1 | 2 | 4))?;
+        let extent = [count.saturating_mul(size), height, depth];
+        if extent.contains(&0) {
+            return Ok(None);
+        }
+        valid(to.address.is_multiple_of(size) && (height == 1 || extent[0] <= to.pitch))?;
+        valid(self.gpu.memory.kind_of(to, extent)?.is_some())?;
+        Ok(Some(Work::Fill(Fill { to, extent, element: value.to_le_bytes()[..size as usize].into() })))
+    }
+
+    fn is_async(&self) -> bool {
+        self.name.contains("Async")
+    }
+
+    fn enqueue(&mut self, work: Option<Work>) -> Outcome {
+        let stream = if self.is_async() { self.argument() } else { 0 };
+        self.submit(stream, work)
+    }
+
+    /// Even an `Async` copy into ordinary memory is over when its call returns.
+    fn copy(&mut self, work: Option<Work>) -> Outcome {
+        let is_awaited = matches!(&work, Some(Work::Copy(copy)) if self.kind_at(copy.to.address).is_none());
+        self.enqueue(work)?;
+        match self.is_async() {
+            false => self.wait_for(0),
+            true if is_awaited && !self.served.work.is_empty() => self.wait(),
+            true => Ok(()),
+        }
+    }
+
+    fn copy_bytes(&mut self, to: u64, from: u64, size: u64, kind: u32) -> Outcome {
+        self.copy(self.transfer(Rows::at(to), Rows::at(from), [size, 1, 1], kind)?)
+    }
+
+    fn copy_sides(&mut self, to: DriverSide, from: DriverSide, extent: Extent) -> Outcome {
+        const HOST: u32 = 1;
+        const ARRAY: u32 = 3;
+        valid(to.0 != ARRAY && from.0 != ARRAY)?;
+        let [to, from] = [to, from].map(|(kind, on_host, on_device, position, pitch, height)| {
+            rows(if kind == HOST { on_host } else { on_device }, position, pitch, height)
+        });
+        self.copy(self.transfer(to, from, extent, ANY)?)
+    }
+
+    fn set(&mut self, to: [u64; 2], value: u32, size: u64, count: u64, height: u64) -> Outcome {
+        self.enqueue(self.fill(plane(to), value, size, [count, height, 1])?)
+    }
+}

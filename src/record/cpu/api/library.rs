@@ -1,0 +1,98 @@
+//! Calls that are about CUDA's libraries themselves, and work before and after anything else.
+
+use super::{Api, Call};
+use crate::record::cpu::code::Function;
+use crate::record::cpu::failure::{Failure, Outcome, Status, describe, require, valid};
+use crate::record::cpu::host::{Ptr, Text};
+use crate::record::cpu::protocol::Order;
+
+const DRIVER_VERSION: u32 = 13_000;
+
+calls! { c:
+    cuInit(flags: u32) => valid(flags == 0).map(|()| c.gpu.is_initialised = true);
+    cudaDriverGetVersion | cuDriverGetVersion(out: Ptr<u32>) => out.set(DRIVER_VERSION);
+    cudaRuntimeGetVersion(out: Ptr<u32>) => out.set(if c.api == Api::Runtime(12) { 12_090 } else { DRIVER_VERSION });
+    cudaProfilerStart | cudaProfilerStop | cuProfilerStart | cuProfilerStop() => Ok(());
+
+    cudaGetLastError() => {
+        c.served.value = std::mem::take(&mut c.thread().last_error) as u64;
+        Ok(())
+    };
+    cudaPeekAtLastError() => {
+        c.served.value = c.thread().last_error as u64;
+        Ok(())
+    };
+    cudaGetErrorName(code: u32) => c.return_text(describe(code).map(|[name, ..]| name));
+    cudaGetErrorString(code: u32) => c.return_text(describe(code).map(|[.., text]| text));
+    cuGetErrorName(code: u32, out: Ptr<u64>) => c.give_text(&out, describe(code).map(|[_, name, _]| name));
+    cuGetErrorString(code: u32, out: Ptr<u64>) => c.give_text(&out, describe(code).map(|[.., text]| text));
+
+    __cudaRegisterFatBinary(wrapper: u64) => {
+        c.gpu.register_fatbin(wrapper);
+        Ok(())
+    };
+    __cudaRegisterFunction(fatbin: u64, stub: u64, name: Text) =>
+        name.text().map(|name| _ = c.gpu.code.functions.insert(stub, Function::new(fatbin, name)));
+    __cudaRegisterVar(fatbin: u64, shadow: u64, name: Text) =>
+        name.text().map(|name| _ = c.gpu.code.symbols.insert(shadow, (fatbin, name)));
+    __cudaRegisterManagedVar(fatbin: u64, pointer: u64, name: Text) =>
+        name.text().map(|name| _ = c.gpu.code.managed.insert(pointer, (fatbin, name)));
+    __cudaInitModule(fatbin: u64) => c.gpu.bind_managed(fatbin).map(|()| c.served.value = 1);
+    __cudaGetKernel | cudaGetKernel | cudaGetFuncBySymbol | cuKernelGetFunction(out: Ptr<u64>, function: u64) =>
+        c.gpu.function(function).and(out.set(function));
+
+    cuGetProcAddress(name: Text, out: Ptr<u64>, version: u32, flags: u64) =>
+        require(!c.look_up(&name, &out, version, flags)?, Status::SymbolNotFound);
+    cuGetProcAddress_v2 | cudaGetDriverEntryPointByVersion(name: Text, out: Ptr<u64>, version: u32, flags: u64, missing: Ptr<u32>) =>
+        missing.offer(c.look_up(&name, &out, version, flags)?.into());
+    cudaGetDriverEntryPoint(name: Text, out: Ptr<u64>, flags: u64, missing: Ptr<u32>) => {
+        let version = if c.api == Api::Runtime(12) { 12_000 } else { DRIVER_VERSION };
+        missing.offer(c.look_up(&name, &out, version, flags)?.into())
+    };
+
+    // Only NVIDIA's own code asks for the driver's private functions, and the table's name lies in the file that asks.
+    cuGetExportTable(_: u64, name: u64) => {
+        let file = c.gpu.host.file_at(name).unwrap_or("the program".into());
+        let way_out = match file.rsplit('/').next().is_some_and(|name| name.starts_with("libcu") || name.starts_with("libn")) {
+            true => "NVIDIA's libraries, and runtimes before CUDA 12, need a GPU (`--backend gpu`)",
+            false => "link it with `nvcc -cudart shared`",
+        };
+        let cause = format!("{file} has a statically linked CUDA runtime of its own, which wys cannot stand in for; {way_out}");
+        Err(Failure::Refused(Status::NotSupported, cause))
+    };
+}
+
+/// The version of a served call that is current from a version of CUDA on, where its arguments differ from the first's.
+const REVISIONS: [(&str, u32, &str); 6] = [
+    ("cuCtxCreate", 12_050, "_v4"),
+    ("cuCtxCreate", 11_040, "_v3"),
+    ("cuGetProcAddress", 12_000, "_v2"),
+    ("cuGraphAddDependencies", 12_030, "_v2"),
+    ("cuGraphExecUpdate", 12_000, "_v2"),
+    ("cuStreamGetCaptureInfo", 11_030, "_v2"),
+];
+
+impl Call<'_> {
+    fn return_text(&mut self, text: Option<&str>) -> Outcome {
+        self.served.value = self.gpu.memory.constant(text.unwrap_or("unrecognized error code").as_bytes())?;
+        Ok(())
+    }
+
+    pub(super) fn give_text(&mut self, out: &Ptr<u64>, text: Option<&str>) -> Outcome {
+        out.set(text.map_or(Ok(0), |text| self.gpu.memory.constant(text.as_bytes()))?)?;
+        valid(text.is_some())
+    }
+
+    /// Gives the address of a driver's function, and returns whether there is none.
+    fn look_up(&mut self, name: &Text, out: &Ptr<u64>, version: u32, flags: u64) -> Outcome<bool> {
+        const PER_THREAD_STREAM: u64 = 2;
+        let name = name.text()?;
+        let revision = REVISIONS.iter().find(|&&(known, since, _)| known == name && version >= since);
+        let name = name + revision.map_or("", |(.., suffix)| suffix);
+        let is_per_thread = flags == PER_THREAD_STREAM || flags == 0 && self.is_per_thread;
+        let suffixes = if is_per_thread { &["_ptsz", "_ptds", "_v2_ptsz", "_v2_ptds", ""][..] } else { &[""] };
+        let mut found = suffixes.iter().map(|suffix| self.link.order(Order::Find { name: format!("{name}{suffix}") }));
+        let address = found.find(|address| !matches!(address, Ok(0))).unwrap_or(Ok(0))?;
+        out.set(address).map(|()| address == 0)
+    }
+}

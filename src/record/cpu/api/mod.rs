@@ -1,0 +1,208 @@
+//! The calls of CUDA's runtime and driver, each with the leading arguments that matter here.
+//!
+//! Where the two APIs have the same call under two names, it is written once. To serve another, add it to a `calls!`.
+
+/// Declares `find`, which gives the handler for a name. In the handlers, `$c` is the [`Call`].
+macro_rules! calls {
+    ($c:ident: $($($name:ident)|+ ($($argument:tt: $ty:ty),*) => $body:expr;)*) => {
+        pub fn find(name: &str) -> Option<super::Handler> {
+            #[allow(unused_variables, reason = "some handlers do not need the call")]
+            match name {
+                $($(stringify!($name))|+ => Some(|$c| {
+                    $(let $argument: $ty = $c.argument();)*
+                    $body
+                }),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+mod allocation;
+mod copy;
+mod device;
+mod graph;
+mod kernel;
+mod library;
+mod module;
+mod stream;
+mod tensor_map;
+
+use super::failure::{Failure, Outcome, Status, require};
+use super::gpu::{Gpu, PRIMARY, Thread};
+use super::graph::Node;
+use super::host::{Argument, Ptr, Words};
+use super::protocol;
+use super::streams::{LEGACY, PER_THREAD, Stream, Tails, Work, mode};
+use crate::record::remote::Link;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    Driver,
+    /// With its major version.
+    Runtime(u32),
+}
+
+impl Api {
+    pub fn of_library(path: &str) -> Self {
+        path.rsplit_once("libcudart.so.")
+            .and_then(|(_, version)| version.parse().ok())
+            .map_or(Self::Driver, Self::Runtime)
+    }
+}
+
+pub struct Served {
+    /// What the call returns if its work succeeds.
+    pub value: u64,
+    pub work: Vec<Work>,
+}
+
+pub struct Call<'a> {
+    gpu: &'a mut Gpu,
+    link: &'a mut Link,
+    api: Api,
+    name: &'a str,
+    thread: u32,
+    /// Whether stream 0 is the thread's own.
+    is_per_thread: bool,
+    words: Words<'a>,
+    served: Served,
+}
+
+type Handler = fn(&mut Call) -> Outcome;
+
+/// What a call needs before it can be made.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Needs {
+    Nothing,
+    Initialising,
+    /// That no kernel has failed.
+    Health,
+}
+
+type Finder = fn(&str) -> Option<Handler>;
+
+const GROUPS: [(Finder, Needs); 9] = [
+    (kernel::find, Needs::Health),
+    (library::find, Needs::Nothing),
+    (device::find, Needs::Initialising),
+    (stream::find, Needs::Health),
+    (copy::find, Needs::Health),
+    (allocation::find, Needs::Health),
+    (module::find, Needs::Health),
+    (graph::find, Needs::Health),
+    (tensor_map::find, Needs::Initialising),
+];
+
+pub fn serve(gpu: &mut Gpu, api: Api, call: &protocol::Call, link: &mut Link) -> Outcome<Served> {
+    let per_thread = call.name.strip_suffix("_ptsz").or(call.name.strip_suffix("_ptds"));
+    let name = per_thread.unwrap_or(&call.name);
+    // A `_v2` that is not listed differs only in what is not read here, or from a form that no program still uses.
+    let find = |name| GROUPS.into_iter().find_map(|(find, needs)| Some((find(name)?, needs)));
+    let (handler, needs) =
+        find(name).or_else(|| find(name.strip_suffix("_v2")?)).ok_or_else(|| Failure::unserved(name))?;
+    let (is_per_thread, words) = (per_thread.is_some(), call.words.iter().copied());
+    let served = Served { value: 0, work: Vec::new() };
+    let mut call = Call { gpu, link, api, name, thread: call.thread, is_per_thread, words, served };
+    if needs >= Needs::Initialising {
+        call.gpu.is_initialised |= api != Api::Driver;
+        require(call.gpu.is_initialised, Status::InitializationError)?;
+    }
+    if needs == Needs::Health {
+        call.gpu.fault.filter(|_| call.gpu.has_shown_fault).map_or(Ok(()), Err)?;
+        if api != Api::Driver {
+            call.context()?;
+        }
+    }
+    handler(&mut call).map(|()| call.served)
+}
+
+impl Call<'_> {
+    fn argument<T: Argument>(&mut self) -> T {
+        T::take(&mut self.words, &self.gpu.host)
+    }
+
+    fn thread(&mut self) -> &mut Thread {
+        self.gpu.thread(self.thread)
+    }
+
+    /// The thread's current context. The runtime makes the primary one current if none is.
+    fn context(&mut self) -> Outcome<u64> {
+        if self.api != Api::Driver && self.thread().contexts.last().is_none_or(|&context| context == PRIMARY) {
+            self.thread().contexts.pop();
+            self.thread().contexts.push(PRIMARY);
+            self.gpu.has_runtime = true;
+        }
+        let current = self.thread().contexts.last().copied();
+        Ok(current.filter(|context| self.gpu.contexts.contains_key(context)).ok_or(Status::DeviceUninitialized)?)
+    }
+
+    /// Gives the program a new handle.
+    fn create(&mut self, out: &Ptr<u64>) -> Outcome<u64> {
+        let handle = self.gpu.new_handle();
+        out.set(handle).map(|()| handle)
+    }
+
+    /// The stream that the program means.
+    fn stream(&mut self, handle: u64) -> Outcome<u64> {
+        if handle > PER_THREAD {
+            return self.gpu.streams.stream(handle).map(|_| handle);
+        }
+        let context = self.context()?;
+        if handle == LEGACY || handle == 0 && !self.is_per_thread {
+            return Ok(LEGACY);
+        }
+        let own = self.thread().default_stream.unwrap_or_else(|| self.gpu.new_handle());
+        self.gpu.streams.streams.entry(own).or_insert(Stream { context, ..Stream::default() });
+        Ok(*self.thread().default_stream.insert(own))
+    }
+
+    /// Where work for a stream goes, if that is into a graph.
+    fn tails(&mut self, stream: u64) -> Outcome<Option<Tails>> {
+        let stream = self.stream(stream)?;
+        self.gpu.streams.tails(stream)
+    }
+
+    /// Puts work in a stream: it is done next, or becomes one node of the graph that is being captured.
+    fn submit(&mut self, stream: u64, work: impl IntoIterator<Item = Work>) -> Outcome {
+        let Some(Tails { graph, nodes }) = self.tails(stream)? else {
+            self.served.work.extend(work);
+            return Ok(());
+        };
+        let (stream, handle) = (self.stream(stream)?, self.gpu.new_handle());
+        self.gpu.streams.stream(stream)?.captured = Some(Tails { graph, nodes: vec![handle] });
+        self.gpu.streams.graph(graph)?.add(Node { handle, work: work.into_iter().collect(), after: nodes })
+    }
+
+    fn wait(&mut self) -> Outcome {
+        self.served.work.push(Work::Wait);
+        Ok(())
+    }
+
+    /// Waits for a stream, which must not be captured.
+    fn wait_for(&mut self, stream: u64) -> Outcome {
+        let captured = self.tails(stream)?.map(|tails| tails.graph);
+        self.gpu.streams.spoil(|graph, _| Some(graph) == captured, Status::StreamCaptureUnsupported)?;
+        self.wait()
+    }
+
+    /// For a call that takes effect at once, which a graph would not repeat.
+    fn forbid_capture(&mut self) -> Outcome {
+        let (thread, own_mode) = (self.thread, self.thread().capture_mode);
+        let is_against = |_, capture: &super::streams::Capture| match capture.thread == thread {
+            true => capture.mode != mode::RELAXED && own_mode != mode::RELAXED,
+            false => capture.mode == mode::GLOBAL && own_mode == mode::GLOBAL,
+        };
+        self.gpu.streams.spoil(is_against, Status::StreamCaptureUnsupported)
+    }
+
+    /// For a use of a call that is otherwise served.
+    fn unserved<T>(&self, how: &str) -> Outcome<T> {
+        Err(Failure::unserved(format!("{} {how}", self.name)))
+    }
+}
+
+/// There is one device.
+fn check_device(ordinal: i32) -> Outcome {
+    require(ordinal == 0, Status::InvalidDevice)
+}

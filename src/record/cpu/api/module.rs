@@ -1,0 +1,67 @@
+//! Loading code, and finding what is in it. A library is a module here, and a kernel a function.
+
+use super::Call;
+use crate::record::abi::LINK_INPUT_PTX;
+use crate::record::cpu::failure::{Outcome, Status};
+use crate::record::cpu::host::{Ptr, Text};
+
+calls! { c:
+    cuModuleLoadData | cuModuleLoadDataEx | cuModuleLoadFatBinary(out: Ptr<u64>, image: u64) =>
+        c.context().and_then(|_| c.load(&out, &c.gpu.host.image(image)?));
+    cuModuleLoad(out: Ptr<u64>, path: Text) => c.context().and_then(|_| c.load(&out, &[c.file(&path)?]));
+    cuLibraryLoadData | cudaLibraryLoadData(out: Ptr<u64>, image: u64) => c.load(&out, &c.gpu.host.image(image)?);
+    cuLibraryLoadFromFile | cudaLibraryLoadFromFile(out: Ptr<u64>, path: Text) => c.load(&out, &[c.file(&path)?]);
+    cuModuleUnload | cuLibraryUnload | cudaLibraryUnload(image: u64) => c.gpu.unload_image(image).and_then(|()| c.wait());
+    cuLibraryGetModule(out: Ptr<u64>, library: u64) => out.set(library);
+    cuModuleGetLoadingMode(out: Ptr<u32>) => out.set(2);
+
+    cuModuleGetFunction | cuLibraryGetKernel | cudaLibraryGetKernel(out: Ptr<u64>, image: u64, name: Text) =>
+        out.set(c.gpu.find_function(image, name.text()?)?);
+    cuFuncGetModule | cuKernelGetLibrary(out: Ptr<u64>, function: u64) => out.set(c.gpu.function(function)?.image);
+    cuModuleGetGlobal | cuLibraryGetGlobal | cuLibraryGetManaged | cudaLibraryGetGlobal | cudaLibraryGetManaged(
+        address: Ptr<u64>, size: Ptr<u64>, image: u64, name: Text
+    ) => {
+        let range = c.gpu.variable(image, &name.text()?)?;
+        c.gpu.memory.expose(range.clone());
+        address.offer(range.start).and(size.offer(range.end - range.start))
+    };
+    cudaGetSymbolAddress(out: Ptr<u64>, symbol: u64) => {
+        let range = c.gpu.symbol(symbol)?;
+        c.gpu.memory.expose(range.clone());
+        out.set(range.start)
+    };
+    cudaGetSymbolSize(out: Ptr<u64>, symbol: u64) => c.gpu.symbol(symbol).and_then(|range| out.set(range.end - range.start));
+
+    // Linking one piece of PTX gives that PTX, which the program can load in the place of a cubin.
+    cuLinkCreate(_: [u64; 3], out: Ptr<u64>) => c.create(&out).map(|link| _ = c.gpu.code.links.insert(link, Vec::new()));
+    cuLinkAddData(link: u64, kind: u32, data: Ptr<u8>, size: usize) => c.add_to_link(link, kind, data.get_many(size)?);
+    cuLinkAddFile(link: u64, kind: u32, path: Text) => c.add_to_link(link, kind, c.file(&path)?);
+    cuLinkComplete(link: u64, out: Ptr<u64>, size: Ptr<usize>) => {
+        match &c.gpu.code.links.get(&link).ok_or(Status::InvalidResourceHandle)?[..] {
+            [ptx] => out.set(c.gpu.memory.constant(ptx)?).and(size.offer(ptx.len() + 1)),
+            _ => c.unserved("of several pieces"),
+        }
+    };
+    cuLinkDestroy(link: u64) => Ok(c.gpu.code.links.remove(&link).map(drop).ok_or(Status::InvalidResourceHandle)?);
+}
+
+impl Call<'_> {
+    fn file(&self, path: &Text) -> Outcome<Vec<u8>> {
+        Ok(std::fs::read(self.gpu.memory.process.resolve(&path.text()?)).map_err(|_| Status::FileNotFound)?)
+    }
+
+    fn load(&mut self, out: &Ptr<u64>, parts: &[Vec<u8>]) -> Outcome {
+        let handle = self.gpu.new_handle();
+        self.gpu.load_image(handle, parts)?;
+        out.set(handle)
+    }
+
+    fn add_to_link(&mut self, link: u64, kind: u32, mut ptx: Vec<u8>) -> Outcome {
+        if kind != LINK_INPUT_PTX {
+            return self.unserved("of anything but PTX");
+        }
+        ptx.truncate(memchr::memchr(0, &ptx).unwrap_or(ptx.len()));
+        self.gpu.code.links.get_mut(&link).ok_or(Status::InvalidResourceHandle)?.push(ptx);
+        Ok(())
+    }
+}

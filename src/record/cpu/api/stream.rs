@@ -1,0 +1,94 @@
+//! Streams, events, host functions and waiting.
+
+use super::Call;
+use crate::record::cpu::failure::{Outcome, Status, require, valid};
+use crate::record::cpu::hardware::PRIORITIES;
+use crate::record::cpu::host::Ptr;
+use crate::record::cpu::streams::{Event, NON_BLOCKING, PER_THREAD, Stream, Work};
+
+const DISABLE_TIMING: u32 = 2;
+const EXTERNAL: u32 = 1;
+
+calls! { c:
+    cudaDeviceSynchronize | cudaThreadSynchronize | cuCtxSynchronize() => {
+        c.context()?;
+        c.gpu.streams.spoil(|_, _| true, Status::StreamCaptureUnsupported)?;
+        c.wait()
+    };
+    cudaStreamSynchronize | cuStreamSynchronize | cudaStreamQuery | cuStreamQuery(stream: u64) => c.wait_for(stream);
+    cudaEventSynchronize | cuEventSynchronize | cudaEventQuery | cuEventQuery(event: u64) =>
+        c.gpu.streams.event(event).map(drop).and_then(|()| c.wait());
+
+    cudaStreamCreate(out: Ptr<u64>) => c.create_stream(&out, 0, 0);
+    cudaStreamCreateWithFlags | cuStreamCreate(out: Ptr<u64>, flags: u32) => c.create_stream(&out, flags, 0);
+    cudaStreamCreateWithPriority | cuStreamCreateWithPriority(out: Ptr<u64>, flags: u32, priority: i32) =>
+        c.create_stream(&out, flags, priority);
+    cudaStreamDestroy | cuStreamDestroy(stream: u64) =>
+        require(stream > PER_THREAD && c.gpu.streams.streams.remove(&stream).is_some(), Status::InvalidResourceHandle);
+    cudaStreamGetFlags | cuStreamGetFlags(stream: u64, out: Ptr<u32>) => out.set(c.stream_state(stream)?.flags);
+    cudaStreamGetPriority | cuStreamGetPriority(stream: u64, out: Ptr<i32>) => out.set(c.stream_state(stream)?.priority);
+    cudaStreamGetId | cuStreamGetId(stream: u64, out: Ptr<u64>) => out.set(c.stream(stream)?);
+    cudaStreamGetDevice | cuStreamGetDevice(stream: u64, out: Ptr<i32>) => c.stream(stream).and_then(|_| out.set(0));
+    cuStreamGetCtx(stream: u64, out: Ptr<u64>) =>
+        out.set(if stream > PER_THREAD { c.stream_state(stream)?.context } else { c.context()? });
+    // These only tune caches and scheduling.
+    cudaStreamSetAttribute | cuStreamSetAttribute | cudaStreamCopyAttributes | cuStreamCopyAttributes(stream: u64) =>
+        c.stream(stream).map(drop);
+
+    cudaLaunchHostFunc | cuLaunchHostFunc(stream: u64, function: u64, data: u64) =>
+        valid(function != 0).and_then(|()| c.submit(stream, [Work::Host { function, data, stream: None }]));
+    cudaStreamAddCallback | cuStreamAddCallback(stream: u64, function: u64, data: u64, flags: u32) => {
+        valid(function != 0 && flags == 0)?;
+        require(c.tails(stream)?.is_none(), Status::StreamCaptureUnsupported)?;
+        c.submit(stream, [Work::Host { function, data, stream: Some(stream) }])
+    };
+
+    cudaEventCreate(out: Ptr<u64>) => c.create_event(&out, 0);
+    cudaEventCreateWithFlags | cuEventCreate(out: Ptr<u64>, flags: u32) => c.create_event(&out, flags);
+    cudaEventDestroy | cuEventDestroy(event: u64) =>
+        require(c.gpu.streams.events.remove(&event).is_some(), Status::InvalidResourceHandle);
+    cudaEventRecord | cuEventRecord(event: u64, stream: u64) => c.record(event, stream, 0);
+    cudaEventRecordWithFlags | cuEventRecordWithFlags(event: u64, stream: u64, flags: u32) => c.record(event, stream, flags);
+    cudaStreamWaitEvent | cuStreamWaitEvent(stream: u64, event: u64) => {
+        let (stream, point) = (c.stream(stream)?, c.gpu.streams.event(event)?.captured.clone());
+        point.map_or(Ok(()), |point| c.gpu.streams.join(stream, point))
+    };
+    cudaEventElapsedTime | cuEventElapsedTime(out: Ptr<f32>, events: [u64; 2]) => {
+        let [start, end] = events.map(|event| c.gpu.streams.events.get(&event).filter(|event| event.is_timed)?.time);
+        let (start, end) = start.zip(end).ok_or(Status::InvalidResourceHandle)?;
+        out.set(1000.0 * ((end - start).as_secs_f32() - (start - end).as_secs_f32()))
+    };
+}
+
+impl Call<'_> {
+    pub(super) fn stream_state(&mut self, handle: u64) -> Outcome<&mut Stream> {
+        let stream = self.stream(handle)?;
+        self.gpu.streams.stream(stream)
+    }
+
+    fn create_stream(&mut self, out: &Ptr<u64>, flags: u32, priority: i32) -> Outcome {
+        let (context, priority) = (self.context()?, priority.clamp(*PRIORITIES.start(), *PRIORITIES.end()));
+        valid(flags <= NON_BLOCKING)?;
+        let handle = self.create(out)?;
+        self.gpu.streams.streams.insert(handle, Stream { context, flags, priority, captured: None });
+        Ok(())
+    }
+
+    fn create_event(&mut self, out: &Ptr<u64>, flags: u32) -> Outcome {
+        let context = self.context()?;
+        valid(flags < 8)?;
+        let handle = self.create(out)?;
+        self.gpu
+            .streams
+            .events
+            .insert(handle, Event { context, is_timed: flags & DISABLE_TIMING == 0, ..Event::default() });
+        Ok(())
+    }
+
+    /// In a capture, an event marks a point for other streams, unless it is to be recorded when the graph runs.
+    fn record(&mut self, event: u64, stream: u64, flags: u32) -> Outcome {
+        let point = self.tails(stream)?.filter(|_| flags != EXTERNAL);
+        self.gpu.streams.event(event)?.captured.clone_from(&point);
+        if point.is_some() { Ok(()) } else { self.submit(stream, [Work::Record(event)]) }
+    }
+}

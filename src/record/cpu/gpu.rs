@@ -1,0 +1,113 @@
+//! All that CUDA keeps for one process.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+use super::code::Code;
+use super::failure::{Outcome, Status};
+use super::host::Host;
+use super::memory::DeviceMemory;
+use super::protocol::Order;
+use super::streams::Streams;
+use crate::record::remote::Link;
+
+/// Handles lie where a program has no code or data, whose addresses serve as handles too.
+const HANDLES: std::ops::Range<u64> = 0xC0DA << 48..0xC0DB << 48;
+/// The context that the runtime uses.
+pub const PRIMARY: u64 = HANDLES.start + 16;
+pub const DEFAULT_POOL: u64 = PRIMARY + 16;
+
+pub struct Gpu {
+    pub host: Host,
+    pub memory: DeviceMemory,
+    pub code: Code,
+    pub streams: Streams,
+    /// Whether `cuInit` has been called, which the runtime does by itself.
+    pub is_initialised: bool,
+    /// The flags of each context. They all reach the same memory and modules.
+    pub contexts: FxHashMap<u64, u32>,
+    /// How many hold the primary context. The runtime is one.
+    pub retains: u32,
+    pub has_runtime: bool,
+    /// Numbers that are kept for the program to read back: by a pool's handle or 0, and which one it is.
+    pub settings: FxHashMap<(u64, u32), u64>,
+    pub current_pool: u64,
+    /// What kernels have printed since the program last waited.
+    pub output: String,
+    /// After a kernel has failed, nothing more runs.
+    pub fault: Option<Status>,
+    /// Whether the program has waited since then, so that every call fails.
+    pub has_shown_fault: bool,
+    /// How many launches of wanted kernels there have been.
+    pub launches: u64,
+    threads: FxHashMap<u32, Thread>,
+    last_handle: u64,
+}
+
+#[derive(Default)]
+pub struct Thread {
+    pub last_error: Status,
+    /// The last is current.
+    pub contexts: Vec<u64>,
+    pub default_stream: Option<u64>,
+    pub capture_mode: u32,
+}
+
+impl Gpu {
+    pub fn new(process: u32, link: &mut Link) -> io::Result<Self> {
+        let host = Host::open(process)?;
+        Ok(Self {
+            memory: DeviceMemory::new(host.clone(), link)?,
+            host,
+            code: Code::default(),
+            streams: Streams::default(),
+            is_initialised: false,
+            contexts: FxHashMap::from_iter([(PRIMARY, 0)]),
+            retains: 0,
+            has_runtime: false,
+            settings: FxHashMap::default(),
+            current_pool: DEFAULT_POOL,
+            output: String::new(),
+            fault: None,
+            has_shown_fault: false,
+            launches: 0,
+            threads: FxHashMap::default(),
+            last_handle: DEFAULT_POOL,
+        })
+    }
+
+    /// One that nothing else has had.
+    pub fn new_handle(&mut self) -> u64 {
+        self.last_handle += 16;
+        self.last_handle
+    }
+
+    pub fn is_handle(word: u64) -> bool {
+        HANDLES.contains(&word)
+    }
+
+    pub fn thread(&mut self, id: u32) -> &mut Thread {
+        self.threads.entry(id).or_default()
+    }
+
+    pub fn print(&mut self, link: &mut Link) -> io::Result<()> {
+        if !self.output.is_empty() {
+            link.order(Order::Print { text: std::mem::take(&mut self.output) })?;
+        }
+        Ok(())
+    }
+
+    /// Ends all that was made in a context. A fault outlasts that, as on a GPU.
+    pub fn clear_context(&mut self, context: u64, link: &mut Link) -> Outcome {
+        self.print(link)?;
+        self.memory.free_all_of(context)?;
+        self.streams.clear(context);
+        if context == PRIMARY {
+            self.settings.retain(|&(pool, _), _| pool != 0);
+            self.threads.values_mut().for_each(|thread| thread.default_stream = None);
+            self.reset_code()?;
+        }
+        Ok(())
+    }
+}

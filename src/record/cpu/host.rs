@@ -1,0 +1,172 @@
+//! The program's own memory, and the arguments of its calls.
+
+use std::fs::File;
+use std::io;
+use std::marker::PhantomData;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::failure::{Outcome, valid};
+use crate::record::abi;
+
+const PAGE: u64 = 4096;
+
+#[derive(Clone)]
+pub struct Host {
+    pub process: u32,
+    memory: Arc<File>,
+}
+
+impl Host {
+    pub fn open(process: u32) -> io::Result<Self> {
+        let path = format!("/proc/{process}/mem");
+        let memory = File::options().read(true).write(true).open(&path);
+        let cannot = |error| io::Error::other(format!("wys must be allowed to trace the program: {path}: {error}"));
+        Ok(Self { process, memory: memory.map_err(cannot)?.into() })
+    }
+
+    pub fn read_into(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
+        self.memory.read_exact_at(bytes, address)
+    }
+
+    pub fn read(&self, address: u64, size: usize) -> io::Result<Vec<u8>> {
+        // A wild size fails here, and not in the allocator.
+        if size > PAGE as usize {
+            self.read_into(address.saturating_add(size as u64 - 1), &mut [0])?;
+        }
+        let mut bytes = vec![0; size];
+        self.read_into(address, &mut bytes).map(|()| bytes)
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        self.memory.write_all_at(bytes, address)
+    }
+
+    pub fn at<T>(&self, address: u64) -> Ptr<T> {
+        Ptr { host: self.clone(), address, pointee: PhantomData }
+    }
+
+    /// 0 if it cannot be read.
+    pub fn word(&self, address: u64) -> u64 {
+        self.at(address).get().unwrap_or(0)
+    }
+
+    /// The bytes up to a NUL.
+    fn c_bytes(&self, address: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        loop {
+            let at = address + bytes.len() as u64;
+            let page = self.read(at, (PAGE - at % PAGE) as usize)?;
+            let end = memchr::memchr(0, &page);
+            bytes.extend(&page[..end.unwrap_or(page.len())]);
+            if end.is_some() {
+                return Ok(bytes);
+            }
+        }
+    }
+
+    /// The PTX, cubin or fatbins that a program means by this address.
+    pub fn image(&self, address: u64) -> io::Result<Vec<Vec<u8>>> {
+        let part = |address| match self.at(address).get().ok().as_ref().and_then(abi::binary_size) {
+            Some(size) => self.read(address, size),
+            None => self.c_bytes(address),
+        };
+        abi::unwrapped(address, |at| self.word(at)).into_iter().map(part).collect()
+    }
+
+    /// The file that is mapped at an address.
+    pub fn file_at(&self, address: u64) -> Option<String> {
+        std::fs::read_to_string(format!("/proc/{}/maps", self.process)).ok()?.lines().find_map(|line| {
+            let mut bounds = line.split(['-', ' ']).map(|bound| u64::from_str_radix(bound, 16).ok());
+            (bounds.next()??..bounds.next()??).contains(&address).then_some(line[line.find('/')?..].into())
+        })
+    }
+}
+
+/// A pointer of the program's.
+pub struct Ptr<T> {
+    host: Host,
+    pub address: u64,
+    pointee: PhantomData<T>,
+}
+
+/// A C string.
+pub type Text = Ptr<u8>;
+
+impl<T: Pod> Ptr<T> {
+    pub fn get(&self) -> Outcome<T> {
+        let mut value = T::zeroed();
+        self.host.read_into(self.address, bytemuck::bytes_of_mut(&mut value))?;
+        Ok(value)
+    }
+
+    pub fn get_many(&self, count: usize) -> Outcome<Vec<T>> {
+        Ok(bytemuck::pod_collect_to_vec(&self.host.read(self.address, count.saturating_mul(size_of::<T>()))?))
+    }
+
+    pub fn set(&self, value: T) -> Outcome {
+        self.set_many(&[value])
+    }
+
+    pub fn set_many(&self, values: &[T]) -> Outcome {
+        Ok(self.host.write(self.address, bytemuck::cast_slice(values))?)
+    }
+
+    /// For a result that the program need not ask for.
+    pub fn offer(&self, value: T) -> Outcome {
+        if self.address == 0 { Ok(()) } else { self.set(value) }
+    }
+}
+
+impl Text {
+    pub fn text(&self) -> Outcome<String> {
+        Ok(String::from_utf8_lossy(&self.host.c_bytes(self.address)?).into_owned())
+    }
+
+    /// Writes as much as fits in `room` bytes.
+    pub fn set_text(&self, text: &str, room: i32) -> Outcome {
+        valid(room > 0)?;
+        self.set_many(&text.bytes().take(room as usize - 1).chain([0]).collect::<Vec<_>>())
+    }
+}
+
+pub type Words<'w> = std::iter::Copied<std::slice::Iter<'w, u64>>;
+
+/// What C passes in one or more words.
+pub trait Argument {
+    fn take(words: &mut Words, host: &Host) -> Self;
+}
+
+macro_rules! integers {
+    ($($ty:ty),*) => {$(
+        impl Argument for $ty {
+            fn take(words: &mut Words, _: &Host) -> Self {
+                words.next().unwrap_or(0) as Self
+            }
+        }
+    )*};
+}
+
+integers!(u32, i32, u64, usize);
+
+impl<T> Argument for Ptr<T> {
+    fn take(words: &mut Words, host: &Host) -> Self {
+        host.at(u64::take(words, host))
+    }
+}
+
+impl<T: Argument, const N: usize> Argument for [T; N] {
+    fn take(words: &mut Words, host: &Host) -> Self {
+        std::array::from_fn(|_| T::take(words, host))
+    }
+}
+
+/// A `dim3`, whose three numbers share two words.
+impl Argument for crate::trace::Dim3 {
+    fn take(words: &mut Words, host: &Host) -> Self {
+        let [xy, z] = <[u64; 2]>::take(words, host);
+        Self([xy as u32, (xy >> 32) as u32, z as u32])
+    }
+}

@@ -1,0 +1,168 @@
+//! Running a whole program with the interpreter as its GPU.
+//!
+//! A stand-in for CUDA's libraries (`stand_in/`, which `build.rs` compiles) sends each call here. [`api`] reads its
+//! arguments from the program's memory and answers it, from the state of that process's [`Gpu`]. What a call puts in a
+//! stream is done before the call returns, which is one of the orders that CUDA allows. Only a kernel's output and its
+//! fault are held back until the program waits, as on a GPU.
+
+mod api;
+mod arena;
+mod code;
+mod failure;
+mod gpu;
+mod graph;
+mod hardware;
+mod host;
+mod launch;
+mod memory;
+mod protocol;
+mod streams;
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use rustc_hash::FxHashMap;
+
+use self::api::{Api, Served};
+use self::failure::{Failure, Outcome, Status};
+use self::gpu::Gpu;
+use self::protocol::{Call, Hello, Order};
+use self::streams::Work;
+use super::remote::{Link, Server};
+use super::wire;
+
+/// What all the processes of one program share.
+pub struct Emulator<'s> {
+    server: &'s Server,
+    /// Tells the user something while the program runs.
+    warn: &'s (dyn Fn(&str) + Sync),
+    processes: Mutex<FxHashMap<u32, Weak<Attached>>>,
+    refusals: Mutex<Vec<String>>,
+}
+
+/// A process, for as long as it has a connection.
+struct Attached {
+    gpu: Mutex<Gpu>,
+    /// Stops a kernel that has outlived it.
+    has_ended: AtomicBool,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Link {
+    fn order(&mut self, order: Order) -> io::Result<u64> {
+        self.send(&order)?;
+        self.receive()
+    }
+}
+
+impl<'s> Emulator<'s> {
+    pub fn new(server: &'s Server, warn: &'s (dyn Fn(&str) + Sync)) -> Self {
+        Self { server, warn, processes: Mutex::default(), refusals: Mutex::default() }
+    }
+
+    /// What the program asked for and did not get, though a GPU would have done it.
+    pub fn into_refusals(self) -> Vec<String> {
+        self.refusals.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Answers one connection's calls, until its process ends.
+    pub fn serve(&self, socket: UnixStream) -> io::Result<()> {
+        Link::open(socket, |link| {
+            let Hello { process, library } = link.receive()?;
+            let (process, api) = (self.attach(process, link)?, Api::of_library(&library));
+            let mut value = 0;
+            let ending = loop {
+                match link.send(&Order::Return { value }).and_then(|()| link.receive()) {
+                    Ok(call) => value = self.answer(&process, api, &call, link),
+                    Err(error) => break Err(error),
+                }
+            };
+            process.has_ended.store(true, Relaxed);
+            if !std::mem::take(&mut lock(&process.gpu).output).is_empty() {
+                (self.warn)("what a kernel printed is lost, as on a GPU: the program ended without waiting for it");
+            }
+            ending
+        })
+    }
+
+    fn attach(&self, id: u32, link: &mut Link) -> io::Result<Arc<Attached>> {
+        let mut processes = lock(&self.processes);
+        if let Some(known) = processes.get(&id).and_then(Weak::upgrade).filter(|known| !known.has_ended.load(Relaxed)) {
+            return Ok(known);
+        }
+        let new = Arc::new(Attached { gpu: Gpu::new(id, link)?.into(), has_ended: false.into() });
+        processes.insert(id, Arc::downgrade(&new));
+        Ok(new)
+    }
+
+    fn answer(&self, process: &Attached, api: Api, call: &Call, link: &mut Link) -> u64 {
+        let served = api::serve(&mut lock(&process.gpu), api, call, link);
+        let outcome = served.and_then(|Served { value, work }| {
+            work.iter().try_for_each(|work| self.perform(process, work, link)).map(|()| value)
+        });
+        outcome.unwrap_or_else(|failure| {
+            let status = self.report(failure);
+            if api != Api::Driver {
+                lock(&process.gpu).thread(call.thread).last_error = status;
+            }
+            status as u64
+        })
+    }
+
+    fn perform(&self, process: &Attached, work: &Work, link: &mut Link) -> Outcome {
+        let mut gpu = lock(&process.gpu);
+        match (work, gpu.fault) {
+            (Work::Wait, fault) => {
+                gpu.print(link)?;
+                gpu.has_shown_fault = fault.is_some();
+                fault.map_or(Ok(()), |status| Err(status.into()))
+            }
+            (&Work::Host { function, data, stream }, fault) if fault.is_none() || stream.is_some() => {
+                gpu.print(link)?;
+                // The function may wait for a thread that is about to call CUDA.
+                drop(gpu);
+                let status = fault.unwrap_or(Status::Success) as u64;
+                let words = stream.map_or(vec![data], |stream| vec![stream, status, data]);
+                Ok(link.order(Order::Invoke { function, words }).map(drop)?)
+            }
+            (Work::Host { .. }, _) | (_, Some(_)) => Ok(()),
+            (Work::Kernel(launch), _) => gpu.run(launch, self, &process.has_ended),
+            (Work::Copy(copy), _) => gpu.memory.copy(copy),
+            (Work::Fill(fill), _) => gpu.memory.fill(fill),
+            (&Work::Record(event), _) => gpu.streams.stamp(event),
+        }
+    }
+
+    /// Tells the user what the program will not.
+    fn report(&self, failure: Failure) -> Status {
+        match failure {
+            Failure::Cuda(status) => status,
+            Failure::Explained(status, cause) => {
+                self.note(cause);
+                status
+            }
+            Failure::Refused(status, cause) => {
+                self.refuse(cause);
+                status
+            }
+        }
+    }
+
+    fn refuse(&self, cause: String) {
+        let mut refusals = lock(&self.refusals);
+        if !refusals.contains(&cause) {
+            (self.warn)(&cause);
+            refusals.push(cause);
+        }
+    }
+
+    fn note(&self, text: String) {
+        let noted = self.server.recorder().note(text);
+        noted.unwrap_or_else(|error| self.refuse(format!("recording stopped: {error}")));
+    }
+}

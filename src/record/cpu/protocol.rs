@@ -1,0 +1,40 @@
+//! What the stand-in inside a program and wys say to each other. Both compile this file, so it uses only `std`.
+//!
+//! A connection starts with a [`Hello`]. After that, and after each [`Call`], the stand-in follows [`Order`]s until one
+//! is `Return`.
+
+use std::io::{self, Read, Write};
+
+use super::wire::{Wire, wire};
+
+wire! {
+    struct Hello {
+        process: u32,
+        /// The file that the stand-in was loaded from, whose name says what it stands in for.
+        library: String,
+    }
+}
+
+wire! {
+    struct Call {
+        name: String,
+        thread: u32,
+        /// The arguments, then whatever lay beyond them. The upper half of a 32-bit one is undefined.
+        words: Vec<u64>,
+    }
+}
+
+wire! {
+    /// Each but the first is answered with a `u64`.
+    enum Order {
+        0 => Return { value: u64 },
+        /// To C's `stdout`, so that it keeps its place among what the program prints.
+        1 => Print { text: String },
+        /// Call a function of the program.
+        2 => Invoke { function: u64, words: Vec<u64> },
+        /// The address of the driver's function with this name, or 0.
+        3 => Find { name: String },
+        /// Take `size` bytes of addresses, at `hint` if it is free, and say where, or 0. Without a file, they only fault.
+        4 => Map { hint: u64, size: u64, file: Option<String> },
+    }
+}

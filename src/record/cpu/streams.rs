@@ -1,0 +1,151 @@
+//! Streams and events. Work is never left waiting in a stream, so they matter only while a graph is captured.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::failure::{Outcome, Status, require};
+use super::graph::{Graph, Node};
+use super::launch::KernelLaunch;
+use super::memory::{Fill, Transfer};
+
+pub const LEGACY: u64 = 1;
+pub const PER_THREAD: u64 = 2;
+pub const NON_BLOCKING: u32 = 1;
+
+pub mod mode {
+    pub const GLOBAL: u32 = 0;
+    pub const RELAXED: u32 = 2;
+}
+
+#[derive(Clone)]
+pub enum Work {
+    Kernel(Arc<KernelLaunch>),
+    Copy(Transfer),
+    Fill(Fill),
+    /// A callback also gets its `stream` and the status.
+    Host {
+        function: u64,
+        data: u64,
+        stream: Option<u64>,
+    },
+    Record(u64),
+    /// The program waits here, and learns what has happened.
+    Wait,
+}
+
+#[derive(Default)]
+pub struct Streams {
+    pub streams: FxHashMap<u64, Stream>,
+    pub events: FxHashMap<u64, Event>,
+    pub graphs: FxHashMap<u64, Graph>,
+    /// The nodes of each executable graph, in an order that they can run in.
+    pub executables: FxHashMap<u64, Vec<Node>>,
+    /// By the graph that each is making.
+    pub captures: FxHashMap<u64, Capture>,
+}
+
+#[derive(Default)]
+pub struct Stream {
+    pub context: u64,
+    pub flags: u32,
+    pub priority: i32,
+    pub captured: Option<Tails>,
+}
+
+#[derive(Default)]
+pub struct Event {
+    pub context: u64,
+    pub is_timed: bool,
+    pub time: Option<Instant>,
+    pub captured: Option<Tails>,
+}
+
+/// A point in a capture: the nodes that whatever comes next must follow.
+#[derive(Clone)]
+pub struct Tails {
+    pub graph: u64,
+    pub nodes: Vec<u64>,
+}
+
+pub struct Capture {
+    pub origin: u64,
+    pub thread: u32,
+    pub mode: u32,
+    pub is_spoilt: bool,
+}
+
+impl Streams {
+    pub fn stream(&mut self, handle: u64) -> Outcome<&mut Stream> {
+        if handle == LEGACY {
+            return Ok(self.streams.entry(LEGACY).or_default());
+        }
+        Ok(self.streams.get_mut(&handle).ok_or(Status::InvalidResourceHandle)?)
+    }
+
+    pub fn event(&mut self, handle: u64) -> Outcome<&mut Event> {
+        Ok(self.events.get_mut(&handle).ok_or(Status::InvalidResourceHandle)?)
+    }
+
+    pub fn graph(&mut self, handle: u64) -> Outcome<&mut Graph> {
+        Ok(self.graphs.get_mut(&handle).ok_or(Status::InvalidValue)?)
+    }
+
+    pub fn stamp(&mut self, event: u64) -> Outcome {
+        self.event(event).map(|event| event.time = Some(Instant::now()))
+    }
+
+    pub fn clear(&mut self, context: u64) {
+        self.streams.retain(|_, stream| stream.context != context);
+        self.events.retain(|_, event| event.context != context);
+    }
+
+    /// Where work for a stream goes, if that is into a graph.
+    pub fn tails(&mut self, stream: u64) -> Outcome<Option<Tails>> {
+        if stream == LEGACY && !self.captures.is_empty() {
+            let blocking = self.streams.values().filter(|stream| stream.flags & NON_BLOCKING == 0);
+            let graphs: Vec<_> = blocking.filter_map(|stream| Some(stream.captured.as_ref()?.graph)).collect();
+            self.spoil(|graph, _| graphs.contains(&graph), Status::StreamCaptureImplicit)?;
+        }
+        let tails = self.stream(stream)?.captured.clone();
+        require(
+            !tails.as_ref().is_some_and(|tails| self.captures[&tails.graph].is_spoilt),
+            Status::StreamCaptureInvalidated,
+        )?;
+        Ok(tails)
+    }
+
+    /// Fails if a call is against any capture, which is then of no more use.
+    pub fn spoil(&mut self, is_against: impl Fn(u64, &Capture) -> bool, status: Status) -> Outcome {
+        let spoilt = self.captures.iter_mut().filter(|(graph, capture)| is_against(**graph, capture));
+        require(spoilt.map(|(_, capture)| capture.is_spoilt = true).count() == 0, status)
+    }
+
+    /// Has a stream go on from a point in a capture, as well as from where it is.
+    pub fn join(&mut self, stream: u64, Tails { graph, nodes }: Tails) -> Outcome {
+        require(stream != LEGACY, Status::StreamCaptureImplicit)?;
+        let tails = self.stream(stream)?.captured.get_or_insert(Tails { graph, nodes: Vec::new() });
+        require(tails.graph == graph, Status::IllegalState)?;
+        tails.nodes.extend(nodes);
+        tails.nodes.sort_unstable();
+        tails.nodes.dedup();
+        Ok(())
+    }
+
+    /// Returns the graph.
+    pub fn end_capture(&mut self, stream: u64) -> Outcome<u64> {
+        let Tails { graph, nodes } = self.stream(stream)?.captured.clone().ok_or(Status::IllegalState)?;
+        require(self.captures[&graph].origin == stream, Status::StreamCaptureUnmatched)?;
+        let points = self.streams.values_mut().map(|stream| &mut stream.captured);
+        for point in points.chain(self.events.values_mut().map(|event| &mut event.captured)) {
+            point.take_if(|tails| tails.graph == graph);
+        }
+        require(
+            self.captures.remove(&graph).is_some_and(|capture| !capture.is_spoilt),
+            Status::StreamCaptureInvalidated,
+        )?;
+        require(self.graph(graph)?.leaves().all(|leaf| nodes.contains(&leaf)), Status::StreamCaptureUnjoined)?;
+        Ok(graph)
+    }
+}

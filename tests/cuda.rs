@@ -1,0 +1,160 @@
+//! Whole CUDA programs under `wys record --backend cpu`, built by the nvcc on `PATH`. Without one, all are skipped.
+//!
+//! Each `tests/cuda/NAME.cu` must print `NAME.out`, or `NAME.12.out` for CUDA 12, which is what it printed on a GPU.
+//! `tools/record/programs.py` writes those.
+
+use std::ffi::OsStr;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use libtest_mimic::{Arguments, Completion, Trial};
+use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+use regex::Regex;
+
+const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda");
+const RACY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda/commands/racy.cu");
+
+#[derive(Debug)]
+struct Ran {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+fn run(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { status: output.status.code().unwrap(), out, err }
+}
+
+/// Runs `wys` in a directory, with the interpreter as its default even where there is a GPU.
+fn wys(directory: &Path, arguments: &str, more: &[&dyn AsRef<OsStr>]) -> Ran {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wys"));
+    command.current_dir(directory).env("CUDA_VISIBLE_DEVICES", "").env("TMPDIR", directory);
+    run(command.args(arguments.split(' ')).args(more.iter().map(|argument| argument.as_ref())))
+}
+
+/// The major and the minor version of nvcc.
+fn nvcc_version() -> Option<[String; 2]> {
+    let text = String::from_utf8(Command::new("nvcc").arg("--version").output().ok()?.stdout).ok()?;
+    Some(Regex::new(r"release (\d+)\.(\d+)").ok()?.captures(&text)?.extract().1.map(String::from))
+}
+
+fn prints_as_on_a_gpu(name: &str, [major, minor]: &[String; 2], directory: &Path) -> Completion {
+    let built = PathBuf::from(format!("{}/cuda-{major}.{minor}", env!("CARGO_TARGET_TMPDIR")));
+    std::fs::create_dir_all(&built).unwrap();
+    let made = run(Command::new("make").arg("-C").arg(&built).args(["-f", &format!("{PROGRAMS}/Makefile"), name]));
+    if made.err.contains("curand_kernel.h: No such file") {
+        return Completion::ignored_with("needs cuRAND's headers");
+    }
+    assert_eq!(made.status, 0, "{made:?}");
+    let read = |file: String| std::fs::read_to_string(Path::new(PROGRAMS).join(file));
+    let expected = read(format!("{name}.{major}.out")).or_else(|_| read(format!("{name}.out"))).unwrap();
+    let recorded = wys(directory, "record -o trace --", &[&built.join(name)]);
+    assert_eq!((recorded.status, &recorded.out), (0, &expected), "{}", recorded.err);
+
+    let replayed = wys(directory, "run trace --keep-going --json", &[]);
+    assert!(replayed.err.contains("its results came from the interpreter"), "{replayed:?}");
+    let report: serde_json::Value = serde_json::from_str(&replayed.out).unwrap();
+    let wanted = if name == "faults" { "fault" } else { "match" };
+    let launches = report["launches"].as_array().unwrap();
+    assert!(!launches.is_empty() && launches.iter().all(|launch| launch["result"] == wanted), "{replayed:?}");
+    Completion::Completed
+}
+
+fn build_racy(directory: &Path, flags: &str) {
+    let built =
+        run(Command::new("nvcc").current_dir(directory).args([RACY, "-DSCALE=2", "-o", "app"]).args(flags.split(' ')));
+    assert_eq!(built.status, 0, "{built:?}");
+}
+
+fn what_cannot_be_served_is_named_with_the_way_out(directory: &Path) {
+    for (flags, cause, way_out) in [
+        ("-cudart static", "app has a statically linked CUDA runtime", "`nvcc -cudart shared`"),
+        ("-cudart shared -gencode arch=compute_90,code=sm_90", "has no PTX", "code=compute_90`"),
+        ("-cudart shared", "cudaIpcGetMemHandle is not served", "`--backend gpu`"),
+    ] {
+        build_racy(directory, flags);
+        let ran = wys(directory, "record -o trace -- ./app 1 share", &[]);
+        assert!(ran.status == 2 && ran.err.contains(cause) && ran.err.contains(way_out), "{ran:?}");
+        assert!(ran.out.ends_with("cudaErrorNotSupported\n"), "{ran:?}");
+    }
+    assert!(wys(directory, "info trace", &[]).err.contains("note: cudaIpcGetMemHandle is not served"));
+    assert_eq!(wys(directory, "check -- ./app 1 share", &[]).status, 2);
+}
+
+fn check_runs_a_program(directory: &Path) {
+    build_racy(directory, "-cudart shared -lineinfo");
+    let clean = wys(directory, "check -- ./app 1", &[]);
+    assert_eq!((clean.status, &*clean.out), (0, "first 126\n1 launch: clean\n"), "{clean:?}");
+    assert_eq!(directory.read_dir().unwrap().count(), 1, "a clean trace is not kept");
+
+    let racy = wys(directory, "check --json -- ./app 0", &[]);
+    let report: serde_json::Value = serde_json::from_str(&racy.out).unwrap();
+    let race = report["findings"].as_array().unwrap().iter().find(|finding| finding["kind"] == "race").unwrap();
+    assert!(racy.status == 1 && race["places"][0]["file"] == RACY, "{racy:?}");
+    let opens = race["command"].as_str().unwrap().replacen("wys-tui", "debug", 1);
+    assert_eq!(wys(directory, &opens, &[]).status, 0, "{opens}");
+}
+
+fn the_debugger_takes_a_source_file(directory: &Path) {
+    let session = "--nvcc -DSCALE=3 --save kept --thread 5 -e";
+    let ran =
+        wys(directory, &format!("debug {session}"), &[&"until racy.cu:10", &"-e", &"print mine", &RACY, &"--", &"1"]);
+    assert!(ran.status == 0 && ran.out.starts_with("first 189\n") && ran.out.ends_with(" 15\n"), "{ran:?}");
+    assert_eq!(wys(directory, "run kept", &[]).status, 0);
+    let broken = wys(directory, "debug", &[&RACY]);
+    assert!(broken.status == 2 && broken.err.contains("\"SCALE\" is undefined"), "{broken:?}");
+}
+
+fn the_tui_takes_a_source_file(directory: &Path) {
+    let pty = native_pty_system().openpty(PtySize { rows: 40, cols: 160, ..Default::default() }).unwrap();
+    let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_wys-tui"));
+    command.args([RACY, "--backend", "cpu", "--nvcc", "-DSCALE=3", "--", "1"]);
+    command.env("XDG_STATE_HOME", directory);
+    let mut child = pty.slave.spawn_command(command).unwrap();
+    drop(pty.slave);
+    let (mut output, mut keyboard) = (pty.master.try_clone_reader().unwrap(), pty.master.take_writer().unwrap());
+    let mut screen = vt100::Parser::new(40.try_into().unwrap(), 160.try_into().unwrap(), 0);
+    while !screen.screen().contents().contains("int mine = threadIdx.x * SCALE;") {
+        let mut bytes = [0; 4096];
+        let length = output.read(&mut bytes).unwrap_or(0);
+        assert!(length > 0, "it ended with:\n{}", screen.screen().contents());
+        screen.process(&bytes[..length]);
+    }
+    keyboard.write_all(b"q").unwrap();
+    let _ = std::io::copy(&mut output, &mut std::io::sink());
+    assert!(child.wait().unwrap().success());
+}
+
+type Test = Box<dyn FnOnce(&[String; 2], &Path) -> Completion + Send>;
+
+fn main() {
+    let version = nvcc_version().filter(|_| cfg!(target_os = "linux"));
+    let trial = |name: &str, test: Test| {
+        let version = version.clone();
+        Trial::ignorable_test(name, move || match version {
+            Some(version) => Ok(test(&version, tempfile::tempdir()?.path())),
+            None => Ok(Completion::ignored_with("needs nvcc on PATH, and Linux")),
+        })
+    };
+    let mut trials = Vec::new();
+    for source in glob::glob(&format!("{}/*.cu", glob::Pattern::escape(PROGRAMS))).unwrap() {
+        let name = source.unwrap().file_stem().unwrap().to_str().unwrap().to_owned();
+        let title = format!("{name}_prints_as_on_a_gpu");
+        trials.push(trial(&title, Box::new(move |version, directory| prints_as_on_a_gpu(&name, version, directory))));
+    }
+    macro_rules! commands {
+        ($($test:ident),*) => {
+            $(trials.push(trial(stringify!($test), Box::new(|_, directory| ($test(directory), Completion::Completed).1)));)*
+        };
+    }
+    commands!(
+        what_cannot_be_served_is_named_with_the_way_out,
+        check_runs_a_program,
+        the_debugger_takes_a_source_file,
+        the_tui_takes_a_source_file
+    );
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -1,0 +1,24 @@
+# Builds each program here into the current directory: make -f tests/cuda/Makefile [NVCC=...] [PROGRAM...]
+HERE := $(dir $(lastword $(MAKEFILE_LIST)))
+NVCC ?= nvcc
+ARCH = -arch=compute_90
+vpath %.cu $(HERE)
+
+all: $(basename $(notdir $(wildcard $(HERE)*.cu)))
+
+%: %.cu $(HERE)show.h
+	$(NVCC) -std=c++17 -cudart shared -Wno-deprecated-gpu-targets $(ARCH) $(FLAGS) $< -o $@
+
+%.fatbin: %.cu
+	$(NVCC) -fatbin -arch=sm_90 $< -o $@
+
+# Without a flag, nvcc compiles for an older GPU.
+saxpy: ARCH =
+# Machine code says how many registers a kernel has.
+device errors: ARCH = -arch=sm_90
+separate: ARCH = -arch=sm_90 -rdc=true
+matmul: FLAGS = -G
+histogram faults: FLAGS = -lineinfo
+threads: FLAGS = --default-stream per-thread
+driver mixed: FLAGS = -lcuda
+driver: driver.fatbin
