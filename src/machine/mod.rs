@@ -37,6 +37,7 @@ pub use fault::{BadAccess, Cause, Fault, Trap};
 pub use inspect::{StackFrame, WarpStatus};
 pub use launch::Launch;
 pub use loader::Loader;
+pub use lower::lower;
 pub use memory::Memory;
 pub use observer::{Event, Marks, Observer, Step, WarpView};
 pub use parallel::{Run, SLICE, run_to_end};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::Cause;
 use super::asynchrony::Asynchrony;
 use super::flow::{Control, Flow};
 use super::memory::{Address, Layout};
@@ -112,6 +113,8 @@ pub struct Instruction {
     pub fused_with: Option<Pc>,
     /// Whether one more use of its result could change what is fused: it is a fused product, a copy of one, or unused.
     pub is_fused_away: bool,
+    /// Why it stops the launch when it is reached, if it does.
+    pub refusal: Option<Box<Cause>>,
 }
 
 /// What an instruction does to the flow of control.

@@ -74,6 +74,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
                 None => Ok(op),
             }
         });
+        self.info().refusal = lowered.as_ref().err().cloned().map(Box::new);
         let (op, flow) = match lowered {
             Ok(op) => (Op::sequence(self.before.into_iter().chain([op]).chain(self.after).collect()), self.flow),
             Err(cause) => (Op::new(move |_, active| Err(cause.clone().in_lane(first_lane(active)))), Flow::Next),
