@@ -105,10 +105,17 @@ fn the_rules_hold_with_and_without_a_debugger() {
         ("mul.f32 %m, %a, %b; neg.f32 %n, %m; sub.f32 %r, %c, %n;".into(), FUSED),
         (format!("{MUL_ADD} mul.f32 %s, %m, %m;"), FUSED),
         (format!("{MUL_ADD} st.global.f32 [%out+4], %m;"), ROUNDED),
+        (format!("{MUL_ADD} {{ .reg .b16 %l; mov.b32 {{%l, %h}}, %r; mov.b32 %r, {{%l, %h}}; }}"), FUSED),
         ("mul.f32 %m, %a, %b; add.rn.f32 %r, %m, %c;".into(), ROUNDED),
         ("mul.f32 %r, %a, %b; @!%p add.f32 %r, %r, %c;".into(), ROUNDED),
         (format!("mul.f32 %m, %a, %b; {skip} add.f32 %r, %m, %c;"), ROUNDED),
         (format!("mul.f32 %m, %a, 0f3f800800; {skip} add.f32 %r, %m, %c;"), FUSED),
+        (
+            format!(
+                ".param .f32 got; st.param.f32 [got], %b; ld.param.f32 %b, [got]; mul.f32 %m, %a, %b; {skip} add.f32 %r, %m, %c;"
+            ),
+            ROUNDED,
+        ),
         (format!("ld.param.f32 %b, [scale]; mul.f32 %m, %a, %b; {skip} add.f32 %r, %m, %c;"), FUSED),
     ];
     for (body, expected) in cases {

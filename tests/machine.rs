@@ -188,6 +188,18 @@ fn modules_for_newer_devices_run() {
 }
 
 #[test]
+fn float_forms_of_newer_devices_follow_the_manual() {
+    let body = ".reg .b16 %h; mov.b16 %h, 0x3e00; mov.b64 %w, {0f40000000, 0f3f800001};
+        fma.rp.f32x2 %w, %w, %w, %w; st.b64 [%o], %w;
+        sub.f32.f16 %s, %h, 4.0; st.b32 [%o+8], %s; fma.rn.f32.bf16 %s, %h, %h, 1.0; st.b32 [%o+12], %s;
+        mov.u32 %t, %laneid; cvt.rn.f32.u32 %s, %t; setp.eq.u32 %q, %t, 31; neg.f32 %s, %s; @%q mov.b32 %s, -1;
+        redux.sync.min.f32 %r, %s, -1; st.b32 [%o+16], %r; redux.sync.max.abs.f32 %r, %s, -1; st.b32 [%o+20], %r;
+        redux.sync.max.NaN.f32 %r, %s, -1; st.b32 [%o+24], %r;";
+    let expected = [6.0, 2f32.next_up().next_up(), -2.5, 1.015625, -30.0, 30.0, f32::from_bits(0x7fff_ffff)];
+    assert_eq!(run_with("sm_100a", "", "1", body).out[..7], expected.map(f32::to_bits));
+}
+
+#[test]
 fn huge_functions_run() {
     const COUNT: u32 = 12_000;
     let mut body = format!("@!%p exit; .reg .b32 %v<{COUNT}>; mov.u32 %s, 0; mul.f32 %r, %r, 0.0;\n");

@@ -64,9 +64,15 @@ pub fn lop3(d: &mut Decoder) -> Lowered {
 
 pub fn shift(d: &mut Decoder) -> Lowered {
     let ty = d.ty()?;
+    let (to, sources) = d.slots(ty, &[ty, U32])?;
+    let amount = match d.immediate(&d.syntax.operands[2]) {
+        // The assembler reads a literal amount at the width of the instruction.
+        Ok(literal) if ty.bits() == 16 => d.constant(literal as u64 & ty.mask(), Width::Word),
+        _ => sources[1],
+    };
     match d.opcode() {
-        "shl" => by_width!(d, ty, T => d.binary([ty, ty, U32], T::shift_left)),
-        _ => by_type!(d, ty, T => d.binary([ty, ty, U32], T::shift_right)),
+        "shl" => by_width!(d, ty, T => Ok(Op::binary(to.typed(), sources[0].typed(), amount.typed(), T::shift_left))),
+        _ => by_type!(d, ty, T => Ok(Op::binary(to.typed(), sources[0].typed(), amount.typed(), T::shift_right))),
     }
 }
 

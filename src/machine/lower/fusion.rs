@@ -1,5 +1,5 @@
-//! The changes that the driver's compiler makes to float results: it fuses products into sums, and it folds constants
-//! into the approximate instructions.
+//! The changes that the driver's compiler makes to float results: it fuses products into sums, it folds constants into
+//! the approximate instructions, and it folds changes of sign into choices.
 //!
 //! These are ptxas's rules for fusing, as read from its output:
 //! - A product is a `mul` with no rounding mode, or the multiplication that ends `div.approx` and `div.full`. A sum is an
@@ -87,6 +87,9 @@ pub fn apply(builder: &mut Builder, body: &mut Body, graph: &Graph, liveness: &L
             _ => {}
         }
     }
+    for pc in folded_signs(body, &builder.program, &values) {
+        body.decode(builder, pc, sign_only);
+    }
     for found in fused {
         if let Some(factors) = factors[&found.product] {
             body.decode(builder, found.sum, |d| sum(d, found, values.products[&found.product].form, factors));
@@ -96,7 +99,37 @@ pub fn apply(builder: &mut Builder, body: &mut Body, graph: &Graph, liveness: &L
 
 fn may_change(syntax: &ptx::Instruction) -> bool {
     let has = |names: &[&str]| syntax.modifiers.iter().any(|modifier| names.contains(modifier));
-    has(&["approx", "full"]) || syntax.opcode == "mul" && !has(&["lo", "hi", "wide", "rn"])
+    has(&["approx", "full"]) || changes_sign(syntax) || syntax.opcode == "mul" && !has(&["lo", "hi", "wide", "rn"])
+}
+
+fn changes_sign(syntax: &ptx::Instruction) -> bool {
+    matches!(syntax.opcode, "abs" | "neg") && syntax.modifiers == ["f32"]
+}
+
+/// Each `abs` and `neg` that becomes part of a choice between floats, where it leaves the other bits of a NaN alone.
+fn folded_signs(body: &Body, program: &Program, values: &Values) -> FxHashSet<Pc> {
+    let is_choice = |&pc: &Pc| {
+        let syntax = body.site(pc).syntax;
+        matches!(syntax.opcode, "selp" | "slct") && syntax.modifiers.first() == Some(&"f32")
+    };
+    let (mut found, mut readers) = (FxHashSet::default(), Vec::from_iter(body.code().filter(is_choice)));
+    while let Some(reader) = readers.pop() {
+        for &register in &program.instruction(reader).reads {
+            if let Value::Result { pc, .. } = values.source(reader, Term::Register(register))
+                && changes_sign(body.site(pc).syntax)
+                && found.insert(pc)
+            {
+                readers.push(pc);
+            }
+        }
+    }
+    found
+}
+
+fn sign_only(d: &mut Decoder) -> Lowered {
+    let (ty, sign) = (d.ty()?, 1 << 31);
+    let (kept, flipped) = if d.opcode() == "abs" { (!sign, 0) } else { (u32::MAX, sign) };
+    d.unary([ty; 2], move |bits: u32| bits & kept ^ flipped)
 }
 
 /// Whether the instruction becomes machine code with branches in it, which ends a basic block.

@@ -9,6 +9,7 @@
 mod approx;
 mod atomic;
 mod bits;
+mod blackwell;
 mod compare;
 mod control;
 mod convert;

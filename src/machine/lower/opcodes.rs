@@ -1,14 +1,17 @@
 //! Which function lowers which opcode.
 
 use super::{
-    Decoder, Lowered, approx, atomic, bits, compare, control, convert, float, integer, memory, moves, sync, system,
-    tensor, video, warp,
+    Decoder, Lowered, approx, atomic, bits, blackwell, compare, control, convert, float, integer, memory, moves, sync,
+    system, tensor, video, warp,
 };
 use crate::ptx::Kind;
 
 pub fn lower(d: &mut Decoder) -> Lowered {
     let is_float = d.peek_type().is_some_and(|ty| ty.kind() == Kind::Float);
     match d.opcode() {
+        "add" | "sub" | "mul" | "fma" if d.has("f32x2") => blackwell::on_pairs(d),
+        "add" | "sub" | "fma" if blackwell::is_mixed(d) => blackwell::mixed(d),
+
         "add" | "sub" | "mad" if d.has("cc") => integer::with_carry(d),
         "addc" | "subc" | "madc" => integer::with_carry(d),
         "add" | "sub" if !is_float => integer::add_sub(d),

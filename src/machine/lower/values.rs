@@ -7,6 +7,7 @@ use super::convert::integer_of;
 use super::definitions::Definitions;
 use super::float::{Form, is_pair};
 use super::graph::Graph;
+use super::names::Symbol;
 use super::{Decoder, approx};
 use crate::machine::memory::AddressSpace;
 use crate::machine::{Pc, RegisterId};
@@ -73,6 +74,7 @@ impl Meaning {
     pub fn of(d: &mut Decoder) -> Option<Self> {
         let (opcode, ty) = (d.opcode(), d.peek_type()?);
         Some(match (opcode, d.syntax.operands.as_slice()) {
+            ("add" | "sub", _) if super::blackwell::is_mixed(d) => return None,
             ("mov", _) if d.vector_length() > 1 => return None,
             ("mov", [_, Operand::Vector(parts)]) if ty == Type::B64 && parts.len() == 2 => {
                 Self::Pack([0, 1].map(|index| term(d, &parts[index], Type::B32)))
@@ -85,8 +87,15 @@ impl Meaning {
                 (Term::Other, Some(name)) if !name.starts_with('%') && ty.bits() == 64 => {
                     Self::BankLoad { base: Term::Constant(0) }
                 }
+                (Term::Other, _) => return None,
                 (from, _) => Self::Copy(from),
             },
+            // The result of a call.
+            ("ld", [_, Operand::Address { base: Some(name), .. }])
+                if let Some(Symbol::Frame { .. }) = d.symbol(name) =>
+            {
+                return None;
+            }
             ("ld", [_, Operand::Address { base, .. }])
                 if matches!(d.space(), AddressSpace::Param | AddressSpace::Const) =>
             {

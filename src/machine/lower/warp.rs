@@ -4,7 +4,10 @@ use super::{Decoder, Lowered, invalid};
 use crate::machine::context::Context;
 use crate::machine::op::Op;
 use crate::machine::registers::{LANES, Mask, Reg, Slot, Width, each_lane, first_lane, lanes_of, lanes_where};
+use crate::numeric::float::{Arithmetic, Extremum};
+use crate::numeric::format::Format;
 use crate::numeric::integer::Shuffle;
+use crate::numeric::single;
 use crate::ptx::Operand;
 use crate::ptx::Type::{self, B32, Pred};
 
@@ -151,7 +154,18 @@ pub fn matching(d: &mut Decoder) -> Lowered {
 
 pub fn redux(d: &mut Decoder) -> Lowered {
     let (ty, ([result, value], mask)) = (d.ty()?, operands(d)?);
-    let combine: fn(u32, u32) -> u32 = match (d.one_of(&["add", "min", "max", "and", "or", "xor"]), ty) {
+    let operation = d.one_of(&["add", "min", "max", "and", "or", "xor"]);
+    let is_float = ty == Type::F32;
+    let (of_magnitudes, keep_nan) = (is_float && d.flag("abs"), is_float && d.flag("NaN"));
+    fn extremum(greatest: bool, keep_nan: bool, a: u32, b: u32) -> u32 {
+        let which = Extremum { greatest, keep_nan, xor_sign: false };
+        Arithmetic::plain(Format::F32).extremum(which, a.into(), b.into()) as u32
+    }
+    let combine: fn(u32, u32) -> u32 = match (operation, ty) {
+        (Some("min"), Type::F32) if keep_nan => |a, b| extremum(false, true, a, b),
+        (Some("max"), Type::F32) if keep_nan => |a, b| extremum(true, true, a, b),
+        (Some("min"), Type::F32) => |a, b| extremum(false, false, a, b),
+        (Some("max"), Type::F32) => |a, b| extremum(true, false, a, b),
         (Some("add"), Type::U32 | Type::S32) => u32::wrapping_add,
         (Some("min"), Type::U32) => u32::min,
         (Some("max"), Type::U32) => u32::max,
@@ -166,8 +180,13 @@ pub fn redux(d: &mut Decoder) -> Lowered {
     let members = members(d, mask, Some(value))?;
     Ok(Op::new(move |cx, active| {
         let values = *cx.registers.read::<u32>(value.typed());
+        let operand = |lane: usize| match values[lane] {
+            bits if of_magnitudes => single::abs(f32::from_bits(bits)).to_bits(),
+            bits if is_float => single::canonical(f32::from_bits(bits)).to_bits(),
+            bits => bits,
+        };
         members.each_group(cx, active, |cx, members, lanes| {
-            let total = lanes_of(members).map(|lane| values[lane]).reduce(combine);
+            let total = lanes_of(members).map(operand).reduce(combine);
             cx.registers.fill(result, total.unwrap_or(0).into(), lanes);
         });
         Ok(())
