@@ -98,6 +98,17 @@ fn nothing_is_fused_when_asked_not_to_or_in_debug_code() {
 }
 
 #[test]
+fn in_joined_modules_each_function_has_its_own_target() {
+    let joined =
+        |first: &str, second: &str| format!("{first}\n.func other() {{ ret; }}\n.version 9.0\n.target {second}");
+    assert_eq!(Kernel::with(&joined("sm_90, debug", "sm_90"), Options::default(), MUL_ADD).result(), FUSED);
+    let after = format!(
+        "{MUL_ADD} st.global.f32 [%out], %r; }} .version 9.0 .target sm_90 .func other() {{ .reg .b64 %out; .reg .f32 %r;"
+    );
+    assert_eq!(Kernel::with("sm_90, debug", Options::default(), &after).result(), ROUNDED);
+}
+
+#[test]
 fn the_rules_hold_with_and_without_a_debugger() {
     let skip = "@%p bra over; st.volatile.global.f32 [%out], %a; over:";
     let cases = [

@@ -66,6 +66,11 @@ fn special_registers() {
 }
 
 #[test]
+fn shapes_that_directives_change() {
+    matches_exactly("shapes");
+}
+
+#[test]
 fn calls_printf_and_the_heap() {
     matches_exactly("system");
 }
@@ -114,6 +119,12 @@ fn one_wrong_bit_beside_such_elements_is_a_mismatch() {
     }
 }
 
+#[test]
+fn lanes_that_stay_apart_in_debug_code_are_a_note() {
+    let (status, reports) = run(&folder("debug"), &[]);
+    assert_eq!((status, reports.iter().map(excuses).collect()), (Some(0), vec![vec![Some("device")]]));
+}
+
 /// The excuses for a recording in which 32 threads stored `result(x)`, where `body` makes `%r` of `%x`.
 fn judge(body: &str, result: impl Fn(f32) -> f32) -> Vec<Option<String>> {
     let folder = tempfile::tempdir().unwrap();
@@ -142,4 +153,11 @@ fn the_other_legal_rounding_is_a_note_and_no_other_is() {
     assert_eq!(judge(spilled, |x| fused(x) + 1e-4), [None]);
     assert_eq!(judge(&spilled.replace("mul", "mul.rn"), fused), [None]);
     assert_eq!(judge(direct, |x| fused(x) + 1e-6), [None]);
+}
+
+#[test]
+fn another_nan_is_a_note() {
+    let body = "mul.f32 %r, %x, 0f7fc00000;";
+    assert_eq!(judge(body, |_| f32::NAN), [Some("nan".to_owned())]);
+    assert_eq!(judge(body, |_| f32::INFINITY), [None]);
 }

@@ -450,9 +450,8 @@ impl Debugger {
 
     pub(super) fn goto_position(&mut self, position: Position) -> Result<(), Error> {
         let (recorded, before) = (self.trace.launch(position.launch)?, self.moment());
-        if position.warp.block >= recorded.grid.volume()
-            || u64::from(position.warp.warp) * 32 >= recorded.block.volume()
-        {
+        let shape = recorded.shape(recorded.kernel_in(&*self.trace.module(recorded.module)?)?)?;
+        if position.warp.block >= shape.grid.volume() || u64::from(position.warp.warp) * 32 >= shape.block.volume() {
             return Err(format!(
                 "launch {} has no warp {} of block {}",
                 position.launch, position.warp.warp, position.warp.block

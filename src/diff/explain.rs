@@ -112,6 +112,7 @@ impl<'a> Inquiry<'a> {
                 Excuse::Scheduling | Excuse::Inherited => Cause::Scheduling,
                 Excuse::Device | Excuse::Address => Cause::Device,
                 Excuse::Rounding => Cause::Fusing,
+                Excuse::Nan => return None,
             })
         };
         Ok(buffers.iter_mut().map(excuse).collect())

@@ -6,7 +6,7 @@ use super::memory::{MAX_SHARED, RANK_SHIFT, Storage};
 use super::preset::{Preset, Scope};
 use super::registers::{LANES, Lanes, Mask, Reg, Registers, Slot, each_lane};
 use super::{Pc, Position, Program, WarpId};
-use crate::trace::{self, Dim3, Trace, TraceError, check_cluster};
+use crate::trace::{self, Dim3, Shape, Trace, TraceError};
 
 pub struct Launch {
     pub number: usize,
@@ -27,22 +27,7 @@ pub struct Launch {
 impl Launch {
     pub fn new(trace: &Trace, recorded: &trace::Launch, program: Arc<Program>) -> Result<Self, TraceError> {
         let kernel = program.kernel();
-        let required = |name| {
-            let extents: Vec<u32> = kernel.directive(name)?.iter().map(|&extent| extent as u32).collect();
-            Dim3::padded(&extents, 1).ok()
-        };
-        if kernel.directive("blocksareclusters").is_some() {
-            return Err(recorded.error("`.blocksareclusters` is not supported"));
-        }
-        let cluster = recorded.cluster.or(required("reqnctapercluster"));
-        check_cluster(recorded.grid, cluster.unwrap_or(Dim3::ONE)).map_err(|cause| recorded.error(cause))?;
-        let block = recorded.block;
-        if let Some(shape) = required("reqntid").filter(|&shape| shape != block) {
-            return Err(recorded.error(format!("block {block} is impossible: the kernel has `.reqntid` {shape}")));
-        }
-        if let Some(shape) = required("maxntid").filter(|shape| shape.volume() < block.volume()) {
-            return Err(recorded.error(format!("block {block} is impossible: the kernel has `.maxntid` {shape}")));
-        }
+        let Shape { grid, block, cluster } = recorded.shape(kernel)?;
         let shared = u64::from(program.dynamic_shared_start) + u64::from(recorded.shared);
         if shared > MAX_SHARED.into() {
             return Err(
@@ -51,7 +36,7 @@ impl Launch {
         }
         let mut launch = Self {
             number: recorded.number,
-            grid: recorded.grid,
+            grid,
             block,
             cluster: cluster.unwrap_or(Dim3::ONE),
             has_explicit_cluster: cluster.is_some(),

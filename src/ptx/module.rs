@@ -67,11 +67,6 @@ impl Module {
         self.outline.target.first().map_or("", String::as_str)
     }
 
-    /// Whether it was compiled for a debugger, as by `nvcc -G`.
-    pub fn is_debug(&self) -> bool {
-        self.outline.target.iter().any(|option| option == "debug")
-    }
-
     /// Bits in an address. PTX's default is 32.
     pub fn address_size(&self) -> u32 {
         self.outline.address_size.unwrap_or(32)

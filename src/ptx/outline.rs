@@ -78,6 +78,7 @@ fn item<'a>(text: &'a str, input: &'a str, outline: &mut Outline) -> Parsed<'a, 
         "pragma" => pragma(rest),
         "entry" | "func" => {
             let (rest, mut found) = function(text, rest, directive == "entry")?;
+            found.is_debug = outline.target.iter().any(|option| option == "debug");
             found.span.start = offset_in(text, input);
             outline.variables.extend(static_variables(text, &found)?.1);
             outline.functions.push(found);
@@ -149,5 +150,5 @@ fn function<'a>(text: &'a str, input: &'a str, is_kernel: bool) -> Parsed<'a, Fu
     let (rest, body) =
         if is_prototype { (rest, None) } else { preceded(symbol("{"), rest_of_braces).map(Some).parse(rest)? };
     let (body, span) = (body.map(|body| span_of(text, body)), offset_in(text, input)..offset_in(text, rest));
-    Ok((rest, Function { name: name.into(), is_kernel, returns, params, directives, body, span }))
+    Ok((rest, Function { name: name.into(), is_kernel, is_debug: false, returns, params, directives, body, span }))
 }

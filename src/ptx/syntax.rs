@@ -50,6 +50,8 @@ impl Variable {
 pub struct Function {
     pub name: String,
     pub is_kernel: bool,
+    /// Whether it was compiled for a debugger, as by `nvcc -G`. Of modules that were joined, only some may have been.
+    pub is_debug: bool,
     pub returns: Vec<Variable>,
     pub params: Vec<Variable>,
     /// Such as `.reqntid 64, 1, 1`, without the dot.

@@ -41,6 +41,10 @@ fn marks(program: &Program, pcs: &FxHashMap<Pc, impl Sized>) -> Marks {
     Marks::new(program, |pc| pcs.contains_key(&pc))
 }
 
+fn is_debug(program: &Program, pc: Pc) -> bool {
+    program.declaration(program.function_at(pc)).is_debug
+}
+
 /// The spacing of the floats of this type near `value`, at most.
 pub fn step_near(ty: Type, value: f64) -> f64 {
     let fraction_bits = match ty {
@@ -66,6 +70,8 @@ enum Reading {
     Time,
     Multiprocessor,
     WarpSlot,
+    /// Without optimisation, lanes that have parted need not join again.
+    ActiveLanes,
     Other,
 }
 
@@ -93,6 +99,9 @@ impl DeviceValues {
             ("%pm", Other),
         ];
         let reading = |pc: Pc| {
+            if program.opcode(pc) == "activemask" {
+                return is_debug(program, pc).then_some((pc, ActiveLanes));
+            }
             let instruction = program.instruction(pc);
             let text = &program.module.text()[instruction.span.clone()];
             let source = text
@@ -126,6 +135,7 @@ impl Observer for DeviceValues {
                     (value + 1) % u64::from(step.warp.launch.warps_per_block())
                 }
                 Reading::WarpSlot => (value + self.seed) % 64,
+                Reading::ActiveLanes => 1 << lane,
                 Reading::Other => value.wrapping_add(self.seed + 1),
             });
         }
@@ -159,6 +169,7 @@ impl LateFusing {
         let site = |pc: Pc| {
             let (ty, name) = (float_type(program, pc)?, program.mnemonic(pc));
             let is_product = match program.opcode(pc) {
+                _ if is_debug(program, pc) => return None,
                 _ if name.split('.').any(|modifier| matches!(modifier, "rn" | "rz" | "rm" | "rp")) => return None,
                 "mul" | "div" | "rcp" => true,
                 "add" | "sub" if program.instruction(pc).fused_with.is_none() => false,
@@ -170,7 +181,7 @@ impl LateFusing {
         let has_both = [false, true].iter().all(|wanted| sites.values().any(|(_, is_product)| is_product == wanted));
         let (marks, rng, (products, taken, edits)) =
             (marks(program, &sites), fastrand::Rng::with_seed(seed), Default::default());
-        (has_both && !program.module.is_debug()).then_some(Self { sites, marks, products, taken, rng, edits })
+        has_both.then_some(Self { sites, marks, products, taken, rng, edits })
     }
 }
 

@@ -29,6 +29,7 @@ pub enum Excuse {
     Device,
     Address,
     Rounding,
+    Nan,
     Inherited,
 }
 
@@ -47,9 +48,10 @@ impl std::fmt::Display for Mismatch {
         let why = match self.excuse {
             None => return Ok(()),
             Some(Excuse::Scheduling) => "they depend on the order in which threads run",
-            Some(Excuse::Device) => "they depend on the clock, or on where the device puts a thread",
+            Some(Excuse::Device) => "they depend on the clock, or on where and with whom the device runs a thread",
             Some(Excuse::Address) => "they are addresses that the device chooses",
             Some(Excuse::Rounding) => "their last bits depend on which products the driver fuses",
+            Some(Excuse::Nan) => "they are NaNs, whose other bits the driver's compiler may change",
             Some(Excuse::Inherited) => "they follow from a difference in an earlier launch",
         };
         write!(f, ", as they may: {why}")
@@ -106,6 +108,11 @@ impl<'a> Doubt<'a> {
 
     fn gap(&self, ty: Type, suspect: &Suspect) -> f64 {
         distance(ty, self.got, self.expected, suspect.offset, self.ty.size())
+    }
+
+    fn is_nan_in_both(&self, suspect: &Suspect) -> bool {
+        let value = |bytes| Scalar::from_bytes(self.ty, self.element(bytes, suspect.offset)).float();
+        [self.got, self.expected].into_iter().all(|bytes| value(bytes).is_some_and(f64::is_nan))
     }
 
     fn bytes_in<'m>(&self, memory: &'m Memory) -> &'m [u8] {
@@ -177,7 +184,9 @@ impl<'a> Doubt<'a> {
         // Sums that were made in shared memory are written only once.
         let is_like_its_neighbours =
             || writers.sums_in_shared && self.ty.kind() == Kind::Float && self.gap(self.ty, suspect) <= self.spread;
-        writes.has_conflict || writes.sum_type.is_some_and(is_near) || is_like_its_neighbours()
+        // In a buffer that moves with the order, another thread may win than in any of our runs.
+        let may_go_to_another = writes.is_swapped && self.spread > 0.0 && self.ty.kind() != Kind::Float;
+        writes.has_conflict || may_go_to_another || writes.sum_type.is_some_and(is_near) || is_like_its_neighbours()
     }
 
     fn mismatches(&self) -> Vec<Mismatch> {
@@ -322,6 +331,7 @@ impl<'a> Verdict<'a> {
                 });
             });
         }
+        self.each(|doubt| doubt.excuse(Excuse::Nan, Doubt::is_nan_in_both));
     }
 
     /// Learns from one seeded run after another, while they help.

@@ -15,6 +15,8 @@ pub struct Writes {
     pub count: u32,
     /// Whether lanes of one store gave it different values, of which a GPU may keep any.
     pub has_conflict: bool,
+    /// Whether threads compete for it with `atom.cas` or `atom.exch`.
+    pub is_swapped: bool,
     /// Its type, if it is a sum of floats that several threads add to.
     pub sum_type: Option<Type>,
     /// The most that rounding can have changed it in one write.
@@ -50,6 +52,7 @@ impl Writers {
         let touched = self.elements.range_mut(start.saturating_sub(7)..start.saturating_add(access.size.into()));
         for (&address, (ty, writes)) in touched.filter(|(address, (ty, _))| **address + ty.size() as u64 > start) {
             writes.count += 1;
+            writes.is_swapped |= program.mnemonic(step.pc).split('.').any(|part| matches!(part, "cas" | "exch"));
             if let Some((warp, other, clock)) = writes.last_writer.replace((step.warp.id, lane, step.clock)) {
                 let value = |id, lane| step.warp.registers.get(program.register(id).slot, lane);
                 let differs =

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::error::kernel_suggestion;
-use super::{BufferId, Citation, DataFile, Dim3, ModuleId, Scalar, Trace, TraceError, document};
+use super::{BufferId, Citation, DataFile, Dim3, ModuleId, Scalar, Trace, TraceError, check_shape, document};
 use crate::ptx::{Function, Kind, Module, Variable};
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,14 @@ pub struct Launch {
     pub stdout: Option<String>,
     /// The driver's name for the error, if the launch failed on the recording device.
     pub fault: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// In blocks, also where the launch counts clusters.
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub cluster: Option<Dim3>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +86,29 @@ impl Launch {
             let hint = kernel_suggestion(&self.kernel, module);
             self.citation.field("kernel").error(format!("{} has no kernel `{}`{hint}", module.name(), self.kernel))
         })
+    }
+
+    /// The shape that it runs in, given the kernel's directives.
+    pub fn shape(&self, kernel: &Function) -> Result<Shape, TraceError> {
+        let required = |name| {
+            let extents: Vec<u32> = kernel.directive(name)?.iter().map(|&extent| extent as u32).collect();
+            Dim3::padded(&extents, 1).ok()
+        };
+        let cluster = self.cluster.or(required("reqnctapercluster"));
+        let grid = match cluster.filter(|_| kernel.directive("blocksareclusters").is_some()) {
+            Some(cluster) => self.grid.zip(cluster, u32::saturating_mul),
+            None => self.grid,
+        };
+        // To the driver, a block of one thread means whatever the kernel requires.
+        let block = required("reqntid").filter(|_| self.block == Dim3::ONE).unwrap_or(self.block);
+        check_shape(grid, block, cluster).map_err(|cause| self.error(cause))?;
+        if let Some(shape) = required("reqntid").filter(|&shape| shape != block) {
+            return Err(self.error(format!("block {block} is impossible: the kernel has `.reqntid` {shape}")));
+        }
+        if let Some(shape) = required("maxntid").filter(|shape| shape.volume() < block.volume()) {
+            return Err(self.error(format!("block {block} is impossible: the kernel has `.maxntid` {shape}")));
+        }
+        Ok(Shape { grid, block, cluster })
     }
 
     /// Where each of a kernel's params lies in parameter space.

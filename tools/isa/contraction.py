@@ -78,6 +78,20 @@ def program(rng: random.Random, label: str) -> str:
     return "; ".join(lines)
 
 
+def packed_sums() -> Iterator[str]:
+    """The sum's only use is as part of a wider register."""
+    start = "lop3.b32 %v1, %a_u32, 0x7fffff, 0x3f800801, 0x6a; mul.f32 %v2, %v1, %v1; sub.f32 %v3, %v2, %v1; mov.b32 {%h0, %h1}, %v3;"
+    yield f"{start} mov.b32 %d32, {{%h1, %h0}}"
+    yield f"{start} mov.b64 %d64, {{%h1, %h0, %h0, %h1}}"
+
+
+def signs_in_choices() -> Iterator[str]:
+    for change in ("abs.f32 %v0, %a_f32", "neg.f32 %v0, %a_f32", "abs.f32 %v1, %a_f32; neg.f32 %v0, %v1", "neg.ftz.f32 %v0, %a_f32"):
+        for choice in ("selp.f32 %d32, %v0, %b_f32, %odd", "selp.b32 %d32, %b_f32, %v0, %odd", "slct.f32.s32 %d32, %b_f32, %v0, %c_u32"):
+            # Each has an operand of its own, so that the compiler shares nothing between them.
+            yield f"ld.volatile.global.b32 %v2, [%in]; {change.replace('%a_f32', '%v2')}; {choice}"
+
+
 def programs(rng: random.Random, number: int) -> Iterator[str]:
     yield from (program(rng, f"skip{index}") for index in range(number))
     for _ in range(number // 8):
@@ -85,3 +99,5 @@ def programs(rng: random.Random, number: int) -> Iterator[str]:
         yield f"{rng.choice('rcp rsqrt sqrt ex2 lg2 sin cos'.split())}.approx{ftz}.f32 %d32, {constant}"
         divisor = literal(rng.uniform(-2, 2) * 2.0 ** rng.choice([0, 0, 5, 127, -127]))
         yield f"div.{rng.choice(['approx', 'full'])}{ftz}.f32 %d32, {rng.choice(['%a_f32', '%a_f32', constant])}, {divisor}"
+    yield from packed_sums()
+    yield from signs_in_choices()

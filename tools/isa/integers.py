@@ -46,6 +46,11 @@ def with_constants(forms: list[str], count: int) -> Iterator[str]:
         yield re.sub(r"%[bc]_u\d+", lambda source: str(rng.choice(CONSTANTS)) if rng.random() < 0.8 else source[0], form)
 
 
+def long_shifts() -> Iterator[str]:
+    for head, bits, amount in product(["shl.b", "shr.u", "shr.s"], (16, 32, 64), (0x8000, 0x10001, 0x80000000)):
+        yield f"{head}{bits} %d{bits}, %a_u{bits}, {amount}"
+
+
 def atomics() -> Iterator[str]:
     places = [(".global", "%row"), (".shared", "%cell"), ("", "%row")]
     for (space, at), kind in product(places, [*KINDS, "f32", "f64", "noftz.f16", "noftz.bf16x2"]):
@@ -89,7 +94,7 @@ def integer_families(samples: int) -> dict[str, list[str]]:
     forms = list(arithmetic())
     return {
         "integer": forms,
-        "constant": list(dict.fromkeys(with_constants(forms, samples * 5 // 2))),
+        "constant": list(dict.fromkeys([*with_constants(forms, samples * 5 // 2), *long_shifts()])),
         "atomic": list(atomics()),
         "memory": list(memory()),
         "warp": list(warp()),

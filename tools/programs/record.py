@@ -5,6 +5,7 @@
 
 A folder holds `kernels.ptx`, or `kernels.cu` for nvcc. Each comment `// launch KERNEL bytes=N grid=N block=N` in it is a
 launch, whose only param points to its own N bytes of the buffer `out`. Other fields of a launch can be given likewise.
+Each comment `// nvcc FLAG` gives nvcc a flag.
 """
 
 import argparse
@@ -31,6 +32,14 @@ def launches_in(source: str) -> list[Launch]:
         size += room
     launches[0]["alloc"] = [{"name": "out", "size": size}]
     return launches
+
+
+def compile_source(source: Path) -> None:
+    flags, ptx = re.findall(r"// nvcc (\S+)", source.read_text()), source.with_suffix(".ptx")
+    subprocess.run(["nvcc", "-arch=sm_90", "-std=c++17", *flags, "-ptx", source.name], cwd=source.parent, check=True)
+    # Debug information names folders, and spells one of them out in bytes.
+    text = re.sub(r'(\.file\s+\d+ ")[^"]*/', r"\1", ptx.read_text())
+    ptx.write_text(re.sub(r"(\.section\s+\S+\s*\{)[^}]*", r"\1", text))
 
 
 def write_trace(folder: Path, launches: list[Launch]) -> None:
@@ -66,7 +75,7 @@ def main() -> None:
     for folder in args.folders:
         source = min(folder.glob("kernels.*"))
         if source.suffix == ".cu" and not args.keep_ptx:
-            subprocess.run(["nvcc", "-arch=sm_90", "-std=c++17", "-ptx", source.name], cwd=folder, check=True)
+            compile_source(source)
         launches = launches_in(source.read_text())
         write_trace(folder, launches)
         if not args.no_gpu:

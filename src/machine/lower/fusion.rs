@@ -43,7 +43,7 @@ struct Use {
 /// registers that a caller reads.
 pub fn apply(builder: &mut Builder, body: &mut Body, graph: &Graph, liveness: &Liveness, results: &[RegisterId]) {
     // Code for a debugger is not optimised.
-    if builder.module.is_debug() || !body.sites.iter().any(|site| may_change(site.syntax)) {
+    if body.declaration.is_debug || !body.sites.iter().any(|site| may_change(site.syntax)) {
         return;
     }
     let meaning = |pc| Meaning::of(&mut Decoder::new(builder, body, pc)).unwrap_or(Meaning::Opaque);

@@ -6,7 +6,7 @@ launches:
     grid: [1]
     block: [256]
     params: [{ptr: in}, {ptr: out, offset: 0}]
-    alloc: [{name: in, size: 18432, type: u64}, {name: out, size: 862208, type: u64}]
+    alloc: [{name: in, size: 18432, type: u64}, {name: out, size: 917504, type: u64}]
     before: [{buffer: in, file: in.bin.zst}]
   - module: forms.ptx
     kernel: constant_100

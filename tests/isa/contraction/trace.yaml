@@ -6,7 +6,7 @@ launches:
     grid: [1]
     block: [256]
     params: [{ptr: in}, {ptr: out, offset: 0}]
-    alloc: [{name: in, size: 8192, type: u64}, {name: out, size: 512000, type: u64}]
+    alloc: [{name: in, size: 10240, type: u64}, {name: out, size: 540672, type: u64}]
     before: [{buffer: in, file: in.bin.zst}]
   - module: forms.ptx
     kernel: contraction_100
