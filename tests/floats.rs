@@ -10,7 +10,7 @@ use wys::trace::Trace;
 
 /// `%a` and `%b` are 1 + 2^-12 and `%c` is -1, so `%a * %b + %c` has a last bit that only a fused sum keeps.
 const PROLOGUE: &str = "
-    .reg .f32 %a, %b, %c, %m, %n, %r, %s; .reg .b16 %h; .reg .b32 %t; .reg .b64 %out; .reg .pred %p;
+    .reg .f32 %a, %b, %c, %m, %n, %r, %s; .reg .b16 %h; .reg .b32 %t; .reg .b64 %out, %w; .reg .pred %p;
     ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; setp.ne.u32 %p, %t, 0;
     add.u32 %t, %t, 0x3f800800; mov.b32 %a, %t; mov.b32 %b, %t; cvt.rzi.f32.f32 %c, %a; neg.f32 %c, %c;";
 const ROUNDED: f32 = 1.0 / 2048.0;
@@ -126,6 +126,15 @@ fn the_rules_hold_with_and_without_a_debugger() {
                 ".param .f32 got; st.param.f32 [got], %b; ld.param.f32 %b, [got]; mul.f32 %m, %a, %b; {skip} add.f32 %r, %m, %c;"
             ),
             ROUNDED,
+        ),
+        (format!("mul.f32 %m, %a, %b; mov.pred %p, 0; {skip} add.f32 %r, %m, %c;"), FUSED),
+        (format!("mul.f32 %m, %a, %b; mov.pred %p, -1; {} add.f32 %r, %m, %c;", skip.replace("%a", "%m")), FUSED),
+        ("mul.f32 %m, %a, %b; @%p trap; add.f32 %r, %m, %c;".into(), ROUNDED),
+        (
+            format!(
+                "mov.f64 %w, 0d3ff0010000000000; cvt.rn.f32.f64 %b, %w; mul.f32 %m, %a, %b; {skip} add.f32 %r, %m, %c;"
+            ),
+            FUSED,
         ),
         (format!("ld.param.f32 %b, [scale]; mul.f32 %m, %a, %b; {skip} add.f32 %r, %m, %c;"), FUSED),
     ];

@@ -281,7 +281,7 @@ fn check_extents(grid: Dim3, block: Dim3, cluster: Option<Dim3>) -> Result<(), (
     cluster.map_or(Ok(()), |cluster| check_cluster(grid, cluster).map_err(|cause| ("cluster", cause)))
 }
 
-fn check_cluster(grid: Dim3, cluster: Dim3) -> Result<(), String> {
+pub fn check_cluster(grid: Dim3, cluster: Dim3) -> Result<(), String> {
     if !(1..=16).contains(&cluster.volume()) || grid.zip(cluster, |blocks, each| blocks % each) != Dim3::default() {
         return Err(format!("cluster {cluster} is impossible: it must have 1 to 16 blocks, and divide grid {grid}"));
     }

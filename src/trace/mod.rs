@@ -29,7 +29,7 @@ pub use error::{TraceError, suggestion};
 pub use expectation::Expectation;
 pub use files::{DataFile, Files, read_text, text_of};
 pub use launch::{Launch, Param, Patch, Shape, Target};
-pub use load::check_shape;
+pub use load::{check_cluster, check_shape};
 pub use npy::Array;
 pub use overrides::{Overrides, Recipe};
 pub use shape::Dim3;

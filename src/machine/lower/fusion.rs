@@ -10,8 +10,8 @@
 //!   sum that is left takes the product with the fewest uses, or its first operand if they tie. Once a product has
 //!   become the addend of a fused sum, no more sums take it.
 //!
-//! What this misses is what needs more of an optimiser: blocks that merge because a loop is unrolled or a branch is
-//! decided, repeated expressions, and values that pass through local memory or into an inlined call.
+//! What this misses is what needs more of an optimiser: blocks that merge because a loop is unrolled or a condition is
+//! worked out, repeated expressions, and values that pass through local memory or into an inlined call.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -140,11 +140,14 @@ fn branches_inside(program: &Program, syntax: &ptx::Instruction, values: &Values
     let may_be_skipped = instruction.guard.is_some_and(|guard| values.constant(pc, Term::Register(guard)).is_none());
     match syntax.opcode {
         "call" | "membar" => true,
-        "fence" => !has("proxy"),
-        "div" | "rem" if ty.kind() != Kind::Float => ty.kind() == Kind::Signed || ty.bits() == 64,
+        "fence" => !has("proxy") && !has("mbarrier_init"),
+        "griddepcontrol" => has("launch_dependents"),
+        "div" | "rem" if ty.kind() != Kind::Float => ty != Type::U32,
         "div" | "rcp" | "sqrt" => !has("approx") && !has("full"),
         "rsqrt" => ty == Type::F64 && !has("ftz"),
-        "ld" => may_be_skipped,
+        "ld" | "prefetch" | "prefetchu" | "trap" => may_be_skipped,
+        // The graph knows where these lead.
+        "bra" => false,
         _ => may_be_skipped && (instruction.address.is_some() || !matches!(flow, Flow::Next)),
     }
 }
@@ -172,6 +175,10 @@ impl<'a> Uses<'a> {
     ) -> (Vec<Use>, FxHashSet<Pc>) {
         let (blocks, live, pending, needed, in_sums) = Default::default();
         let mut uses = Self { values, blocks, live, pending, needed, in_sums };
+        let graph = graph.without_untaken_branches(program, |pc| {
+            let (register, guard) = (program.instruction(pc).guard?, program.controls[pc as usize].guard?);
+            Some((values.constant(pc, Term::Register(register))? != 0) != (guard.invert != 0))
+        });
         let (mut last_in, mut count) = (vec![None; graph.blocks.len()], 0);
         for index in graph.reverse_postorder() {
             let block = &graph.blocks[index];

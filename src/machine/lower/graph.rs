@@ -56,6 +56,25 @@ impl Graph {
         graph
     }
 
+    /// The graph as a compiler sees it that knows, of some guards, whether they hold.
+    pub fn without_untaken_branches(&self, program: &Program, holds: impl Fn(Pc) -> Option<bool>) -> Self {
+        let decide = |block: &Block| {
+            let (last, mut successors) = (block.code.end - 1, block.successors.clone());
+            if let (Flow::Branch(_), Some(is_taken)) = (&program.controls[last as usize].flow, holds(last)) {
+                successors.remove(is_taken.into());
+            }
+            successors.dedup();
+            Block { code: block.code.clone(), successors, predecessors: SmallVec::new() }
+        };
+        let mut graph = Self { blocks: self.blocks.iter().map(decide).collect() };
+        for index in graph.reverse_postorder() {
+            for successor in graph.blocks[index].successors.clone() {
+                graph.blocks[successor].predecessors.push(index);
+            }
+        }
+        graph
+    }
+
     pub fn block_of(&self, pc: Pc) -> usize {
         self.blocks.partition_point(|block| block.code.end <= pc)
     }

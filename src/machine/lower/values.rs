@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::convert::integer_of;
 use super::definitions::Definitions;
-use super::float::{Form, is_pair};
+use super::float::{Form, format_of, is_pair};
 use super::graph::Graph;
 use super::names::Symbol;
 use super::{Decoder, approx};
@@ -18,7 +18,7 @@ use crate::numeric::sfu::{self, Division};
 use crate::ptx::{Operand, Type};
 
 /// An operand.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Term {
     Constant(u64),
     Register(RegisterId),
@@ -60,6 +60,11 @@ pub enum Meaning {
     /// An approximate function, and the exact one.
     Function(Form, fn(f64) -> f64, Term),
     FromInteger(convert::Integer, Term),
+    /// From the first format to the second, rounding to nearest.
+    Convert([Format; 2], Term),
+    /// Two halves to a word, the low one first.
+    Halves([Term; 2]),
+    Magnitude(Form, Term),
 }
 
 fn term(d: &mut Decoder, operand: &Operand, ty: Type) -> Term {
@@ -78,6 +83,9 @@ impl Meaning {
             ("mov", _) if d.vector_length() > 1 => return None,
             ("mov", [_, Operand::Vector(parts)]) if ty == Type::B64 && parts.len() == 2 => {
                 Self::Pack([0, 1].map(|index| term(d, &parts[index], Type::B32)))
+            }
+            ("mov", [_, Operand::Vector(parts)]) if ty == Type::B32 && parts.len() == 2 => {
+                Self::Halves([0, 1].map(|index| term(d, &parts[index], Type::B16)))
             }
             ("mov", [Operand::Vector(parts), whole]) if ty == Type::B64 && parts.len() == 2 => {
                 Self::Unpack { whole: term(d, whole, ty), parts: [0, 1].map(|index| term(d, &parts[index], Type::B32)) }
@@ -102,15 +110,20 @@ impl Meaning {
                 let register = base.and_then(|name| d.register(&Operand::Name { name, suffix: None }));
                 Self::BankLoad { base: register.map_or(Term::Constant(0), Term::Register) }
             }
-            ("cvt", [_, from]) => match d.syntax.modifiers[..] {
-                ["f32", "f32"] => Self::Copy(term(d, from, ty)),
-                ["rn", "f32", source] => {
-                    Self::FromInteger(Type::from_name(source).and_then(integer_of)?, term(d, from, Type::B64))
+            ("cvt", [_, a]) => match d.syntax.modifiers[..] {
+                ["f32", "f32"] => Self::Copy(term(d, a, ty)),
+                ["rn", "f32", from] if let Some(integer) = Type::from_name(from).and_then(integer_of) => {
+                    Self::FromInteger(integer, term(d, a, Type::B64))
+                }
+                ["rn", _, from] | [_, from] if !is_pair(ty) && ty != Type::Tf32 => {
+                    let from = Type::from_name(from)?;
+                    Self::Convert([format_of(from)?, format_of(ty)?], term(d, a, from))
                 }
                 _ => return None,
             },
+            ("abs", [_, a]) if !is_pair(ty) => Self::Magnitude(Form::exact(d).ok()?, term(d, a, ty)),
             ("neg", [_, a]) => Self::Negate(Form::exact(d).ok()?, term(d, a, ty)),
-            ("add" | "sub" | "mul", [_, a, b]) if super::float::format_of(ty).is_some() => {
+            ("add" | "sub" | "mul", [_, a, b]) if format_of(ty).is_some() => {
                 let names_mode = d.has("rn");
                 let (form, terms) = (Form::rounded(d).ok()?, [term(d, a, ty), term(d, b, ty)]);
                 let may_fuse = !names_mode && form.arithmetic.rounding == Rounding::NearestEven;
@@ -262,6 +275,23 @@ impl<'g> Values<'g> {
                 source.read(self.constant(pc, a)?),
                 Arithmetic::plain(Format::F32),
             ))),
+            Meaning::Convert([from, to], a) => {
+                let (from, to) = (convert::Source { format: from, flush: false }, Arithmetic::plain(to));
+                let conversion = convert::FloatToFloat { from, to, whole: false, finite: false };
+                Some(Value::Constant(conversion.apply(self.constant(pc, a)?)))
+            }
+            Meaning::Halves(parts) => match parts.map(|part| self.source(pc, part)) {
+                [Value::Constant(low), Value::Constant(high)] => {
+                    Some(Value::Constant((high & 0xffff) << 16 | low & 0xffff))
+                }
+                [Value::Banked, _] if parts[0] == parts[1] => Some(Value::Banked),
+                _ => None,
+            },
+            Meaning::Magnitude(form, a) => match self.source(pc, a) {
+                Value::Constant(bits) => Some(Value::Constant(form.arithmetic.abs(bits))),
+                Value::Banked => Some(Value::Banked),
+                _ => None,
+            },
             Meaning::Sum { form, terms: [a, b], subtracts, .. } if !is_pair(form.ty) => {
                 let operation = if subtracts { Arithmetic::sub } else { Arithmetic::add };
                 Some(Value::Constant(operation(form.arithmetic, self.constant(pc, a)?, self.constant(pc, b)?)))

@@ -93,7 +93,8 @@ impl Gpu {
             );
         }
         let cluster = self.cluster(function, geometry.cluster)?;
-        check_cluster(grid, cluster.map_or(Dim3::ONE, Dim3))
+        let counts_blocks = kernel.program.kernel().directive("blocksareclusters").is_none();
+        check_cluster(grid, cluster.filter(|_| counts_blocks).map_or(Dim3::ONE, Dim3))
             .map_err(|cause| Failure::Explained(Status::InvalidClusterSize, cause))?;
         if geometry.cooperative {
             let room = MULTIPROCESSORS * self.occupancy(function, block.volume() as u32, shared.into())?;
@@ -104,7 +105,7 @@ impl Gpu {
                 );
             }
         }
-        Ok(Geometry { cluster, ..geometry })
+        Ok(Geometry { cluster: cluster.filter(|_| counts_blocks), ..geometry })
     }
 
     /// The most blocks that a cluster of this kernel may have.
