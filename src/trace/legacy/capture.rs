@@ -48,7 +48,7 @@ fn param(line: &str) -> Result<CapturedParam, String> {
     let [size, bytes, _offset] = line.splitn(3, ':').collect::<Vec<_>>()[..] else {
         return Err("expected `[*]SIZE : BYTES : OFFSET`".into());
     };
-    let byte = |word: &str| word.parse().map_err(|_| format!("`{word:.20}` is not a byte"));
+    let byte = |word: &str| word.parse::<u8>().map_err(|_| format!("`{word:.20}` is not a byte"));
     let bytes: Vec<u8> = bytes.split_whitespace().map(byte).collect::<Result<_, _>>()?;
     if size.trim_start_matches('*').trim().parse() != Ok(bytes.len()) {
         return Err(format!("its size is `{:.20}`, but it lists {} bytes", size.trim(), bytes.len()));
