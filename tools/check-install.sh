@@ -30,5 +30,8 @@ for root in from-git from-package; do
     status=0
     "$bin/wys" record --backend gpu -o trace -- sh -c 'grep -q ELF "$CUDA_INJECTION64_PATH" && exit 7' || status=$?
     test $status = 7
+    status=0
+    "$bin/wys" record --backend cpu -o trace -- sh -c 'grep -q ELF "${LD_PRELOAD%%:*}" && exit 7' || status=$?
+    test $status = 7
     echo "$root works"
 done

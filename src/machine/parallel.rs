@@ -37,8 +37,10 @@ pub fn run_to_end(launch: &Arc<Launch>, memory: &mut Memory, jobs: usize, interr
             machine.restrict_to(first..clusters.min(first + batch));
             let mut status = Status::Stopped;
             while status == Status::Stopped && first < failed_at.load(Relaxed) {
-                status = machine.run_on(&mut global, &mut (), machine.clock() + SLICE);
-                if interrupt.load(Relaxed) {
+                // A batch that ends within its slice must not lead to the next: that stops at its first instruction.
+                let is_interrupted = interrupt.load(Relaxed);
+                status = machine.run_on(&mut global, &mut (), machine.clock() + if is_interrupted { 0 } else { SLICE });
+                if is_interrupted {
                     break;
                 }
             }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use super::{Scalar, TraceError};
+use super::{Scalar, TraceError, little_endian};
 use crate::ptx::{Kind, Type};
 
 /// An array's elements, little-endian and in C order.
@@ -17,6 +17,17 @@ pub struct Array {
     pub bytes: Vec<u8>,
 }
 
+const MAX_HEADER: u64 = 4096;
+
+/// npyz believes a header's length and extents, and takes exponential time over nested brackets.
+fn has_plain_header(start: &[u8]) -> Option<bool> {
+    let (length, rest) = start.get(8..)?.split_at_checked(if start[6] == 1 { 2 } else { 4 })?;
+    let header = str::from_utf8(rest.get(..little_endian(length) as usize)?).ok()?;
+    let mut numbers = header.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    numbers.try_fold(1u64, |product, digits| product.checked_mul(digits.parse::<u64>().ok()?.max(1)))?;
+    Some(header.matches(['{', '[', '(']).count() == 2)
+}
+
 impl Array {
     pub fn read(path: &Path) -> Result<Self, TraceError> {
         File::open(path)
@@ -25,6 +36,12 @@ impl Array {
     }
 
     fn from_reader(mut reader: impl Read) -> io::Result<Self> {
+        let mut start = Vec::new();
+        reader.by_ref().take(MAX_HEADER).read_to_end(&mut start)?;
+        if start.starts_with(b"\x93NUMPY") && has_plain_header(&start) != Some(true) {
+            return Err(io::Error::other("its header is not that of an array of plain numbers"));
+        }
+        let mut reader = start.chain(reader);
         let header = NpyHeader::from_reader(&mut reader)?;
         let unsupported = || io::Error::other(format!("its type {} is not a plain number", header.dtype().descr()));
         let DType::Plain(name) = header.dtype() else { return Err(unsupported()) };

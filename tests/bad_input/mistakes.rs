@@ -41,6 +41,28 @@ fn a_mistake_in_the_yaml_is_named_with_its_line() {
 }
 
 #[test]
+fn a_buffer_may_not_lie_on_a_variable_or_the_heap() {
+    let at = |address| Case::new().ptx(".global .u32 g;", "").yaml("type: s32", address);
+    at("address: 0x401100000000").is_refused("k.ptx:5: wys would put `g` where `out` lies");
+    at("address: 0xd0000100").is_refused("t/trace.yaml:4: launch 0: buffer `out` overlaps `(heap)`");
+}
+
+#[test]
+fn a_damaged_npy_file_is_named() {
+    let npy =
+        |header: &str| [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat();
+    for (contents, cause) in [
+        (npy("{'descr': '<f4', 'fortran_order': False, 'shape': (4,)}"), "it holds 0 bytes, which is not 4 elements"),
+        (npy("{'descr': '<f4', 'fortran_order': True, 'shape': (4294967296, 4294967296)}"), "its header is not"),
+        (npy(&("[".repeat(40) + &"]".repeat(40))), "its header is not"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".into(), "its header is not"),
+        (b"text".into(), "magic not found"),
+    ] {
+        Case::new().with("e.npy", contents).wys("run t --expect out=e.npy").is(2, &format!("e.npy: {cause}"));
+    }
+}
+
+#[test]
 fn damaged_data_is_named() {
     let packed = zstd::bulk::compress(&[1; 16], 1).unwrap();
     for (contents, cause) in [

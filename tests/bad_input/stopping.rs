@@ -18,6 +18,9 @@ fn an_endless_kernel_stops_on_timeout_and_says_where() {
     ] {
         case.wys(&format!("{command} --timeout 0.2")).is(2, "0:0:0:").is(2, "k.ptx:12").is(2, "k.cu:2");
     }
+    // Short blocks, on several threads.
+    let many = Case::new().yaml("grid: [1]", "grid: [2147483647, 65535]");
+    many.wys("run t --jobs 2 --timeout 0.2").is(2, "stopped at position 0:");
     // Launch 1 needs the result of launch 0.
     let unrecorded = YAML.split("    after").next().unwrap();
     let second = "  - {module: k.ptx, kernel: _Z3addPii, grid: [1], block: [4], params: [{ptr: out}, {s32: 7}]}\n";

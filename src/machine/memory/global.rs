@@ -125,7 +125,19 @@ impl Memory {
     /// Does what the host did before a launch: frees, allocates and writes.
     pub fn prepare(&mut self, launch: &trace::Launch) -> Result<(), TraceError> {
         launch.free.iter().for_each(|&id| self.free(id));
-        launch.alloc.iter().for_each(|&id| self.allocate(id));
+        for &id in &launch.alloc {
+            let Buffer { name, address, size, .. } = self.trace.buffer(id);
+            // The trace has been checked for buffers that overlap each other.
+            if let Some(other) =
+                self.overlapping(*address, *size).filter(|other| !matches!(other.id, RegionId::Buffer(_)))
+            {
+                return Err(launch.error(format!(
+                    "buffer `{name}` overlaps `{}`, which wys keeps at {:#x}",
+                    other.name, other.address
+                )));
+            }
+            self.allocate(id);
+        }
         if launch.cooperative {
             self.insert(Region::new(RegionId::Workspace, "(grid barrier)", WORKSPACE, 256, None));
         }
@@ -159,7 +171,22 @@ impl Memory {
         if let Some(variables) = self.modules.get(&id) {
             return Ok(variables.clone());
         }
-        self.add_variables(id, Variables::new(id, self.trace.module(id)?).into())
+        let variables = Variables::new(id, self.trace.module(id)?);
+        for (index, variable) in variables.module.variables().iter().enumerate() {
+            if let Some(other) =
+                variables.address(index).and_then(|at| self.overlapping(at, variable.size().min(1 << 35)))
+            {
+                let cause =
+                    format!("wys would put `{}` where `{}` lies, at {:#x}", variable.name, other.name, other.address);
+                return Err(variables.module.error_at(variable.offset, cause).into());
+            }
+        }
+        self.add_variables(id, variables.into())
+    }
+
+    fn overlapping(&self, address: u64, size: u64) -> Option<&Region> {
+        let (_, id) = self.by_address.range(..address + size).next_back()?;
+        Some(&self.regions[id]).filter(|other| size > 0 && other.address + other.size > address)
     }
 
     /// As [`Self::load_module`], for a caller that has chosen where the variables lie.
