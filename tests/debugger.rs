@@ -331,3 +331,26 @@ fn a_module_that_would_split_variables_between_kernels_is_refused() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("would no longer share variables"));
     assert_eq!(output.status.code(), Some(2));
 }
+
+/// Such a run passes most blocks with packed registers, and must show no sign of it.
+#[test]
+fn after_a_long_run_dead_registers_counts_and_memory_are_true() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("k.ptx");
+    let ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 out) {
+        .reg .b32 %block, %dead, %copy, %old, %new; .reg .b64 %start, %at;
+        mov.u32 %block, %ctaid.x; mul.lo.u32 %dead, %block, 7; mov.u32 %copy, %dead;
+        ld.param.u64 %start, [out]; mad.wide.u32 %at, %block, 4, %start;
+        ld.global.u32 %old, [%at]; add.u32 %new, %old, 1;
+        st.global.u32 [%at], %new;
+        ret; }";
+    std::fs::write(&path, ptx).unwrap();
+    let launch = format!("{} --grid 3000 --block 1 --param out=u32[3000]", path.display());
+    let commands = "break 9 if %dead == 14000; continue; print %copy; print %old; print out[1999]; print out[2000]; \
+        print out[2001]; block 1000; print %copy; continue; continue; print out[0]; print out[2000]; print out[2999]";
+    let stop = ["block (2000,0,0)", "%copy = 14000", "%old = 0", "out[1999] = 1", "out[2000] = 0", "out[2001] = 0"];
+    let later = ["%copy = 7000", "block (2000,0,0)", "out[0] = 1", "out[2000] = 1", "out[2999] = 1"];
+    says(&launch, commands, &[&stop[..], &later].concat());
+    says(&launch, "break 9 skip 2 if %block % 900 == 899; continue; info breakpoints", &["(2699,0,0)", "hits: 3"]);
+    says(&launch, "watch out[1500]; continue; continue; reverse-continue; print %dead", &["%dead = 10500"]);
+}

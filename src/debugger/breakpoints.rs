@@ -9,7 +9,7 @@ use super::facts::Facts;
 use super::probe::{Cell, Probe, Sighting, Thread, Why, WriteProbe};
 use super::{Debugger, Error};
 use crate::machine::memory::{Access, AddressSpace};
-use crate::machine::{Launch, Marks, Mask, Pc, Program, Step, WarpId};
+use crate::machine::{Launch, Marks, Mask, Pc, Program, Slot, Step, WarpId};
 use crate::ptx::{self, demangle};
 use crate::trace::{Dim3, brief_name, suggestion};
 
@@ -338,13 +338,23 @@ struct Armed<'a> {
 }
 
 impl Armed<'_> {
-    fn test(&mut self, step: &Step, mut lanes: Mask, facts: &Facts, counts: bool) -> Option<Sighting> {
+    fn test(
+        &mut self,
+        step: &Step,
+        mut lanes: Mask,
+        facts: &Facts,
+        counts: bool,
+        is_scouting: bool,
+    ) -> Option<Sighting> {
         let number = self.point.number;
         lanes &= self.only.map_or(Mask::MAX, |thread| if thread.warp == step.warp.id { thread.mask() } else { 0 });
         if let Some(condition) = self.point.filter.condition.as_ref().filter(|_| lanes != 0) {
             let mut holds = || {
                 let known = self.conditions.iter().position(|(pc, _)| *pc == step.pc).unwrap_or(self.conditions.len());
                 if known == self.conditions.len() {
+                    if is_scouting {
+                        return Ok(lanes);
+                    }
                     let (launch, memory, present) =
                         (step.warp.launch, step.warp.memory, Some((step.warp, crate::machine::first_lane(lanes))));
                     let scope = Scope { launch, memory, facts, pc: Some(step.pc), skipped_inlines: 0, present };
@@ -357,6 +367,7 @@ impl Armed<'_> {
                 Err(cause) => return Some(Sighting { lanes, why: Why::BadCondition(number, cause) }),
             };
         }
+        let counts = counts && !is_scouting;
         self.point.hits += u64::from(counts && lanes != 0);
         (lanes != 0 && (!counts || self.point.hits > self.point.filter.skip))
             .then_some(Sighting { lanes, why: Why::Point(number) })
@@ -373,6 +384,7 @@ pub struct PointProbe<'a> {
     pub only: Option<Thread>,
     /// Hits are counted only on the way forward.
     pub counts: bool,
+    is_scouting: bool,
 }
 
 impl<'a> PointProbe<'a> {
@@ -399,7 +411,7 @@ impl<'a> PointProbe<'a> {
         } else {
             Marks::new(&launch.program, |pc| breakpoints.iter().any(|(pcs, _)| pcs.contains(&pc)))
         };
-        Self { facts, marks, breakpoints, watchpoints, only: None, counts: true }
+        Self { facts, marks, breakpoints, watchpoints, only: None, counts: true, is_scouting: false }
     }
 
     fn lanes(&self) -> Mask {
@@ -418,7 +430,7 @@ impl Probe for PointProbe<'_> {
     fn before(&mut self, step: &Step) -> Option<Sighting> {
         let lanes = step.lanes & self.lanes();
         let mut here = self.breakpoints.iter_mut().filter(|(pcs, _)| pcs.contains(&step.pc));
-        here.find_map(|(_, armed)| armed.test(step, lanes, self.facts, self.counts))
+        here.find_map(|(_, armed)| armed.test(step, lanes, self.facts, self.counts, self.is_scouting))
     }
 
     fn after(&mut self, step: &Step, accesses: &[Access]) -> Option<Sighting> {
@@ -426,11 +438,21 @@ impl Probe for PointProbe<'_> {
         let mut here =
             self.watchpoints.iter_mut().filter(|(probe, _)| probe.next_of_interest(step.warp.id, step.pc) == step.pc);
         here.find_map(|(probe, armed)| {
-            armed.test(step, probe.after(step, accesses)?.lanes & lanes, self.facts, self.counts)
+            armed.test(step, probe.after(step, accesses)?.lanes & lanes, self.facts, self.counts, self.is_scouting)
         })
     }
 
     fn only_warp(&self) -> Option<WarpId> {
         self.only.map(|thread| thread.warp)
+    }
+
+    fn scouted_registers(&self) -> Option<Vec<Slot>> {
+        let armed =
+            self.breakpoints.iter().map(|(_, armed)| armed).chain(self.watchpoints.iter().map(|(_, armed)| armed));
+        Some(armed.flat_map(|armed| &armed.conditions).flat_map(|(_, condition)| condition.registers()).collect())
+    }
+
+    fn set_scouting(&mut self, is_scouting: bool) {
+        self.is_scouting = is_scouting;
     }
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::machine::memory::{Access, AccessKind, LocalMemory, SharedMemory};
 use crate::machine::{
-    Event, LANES, Launch, Marks, Mask, Observer, Pc, Program, RegisterId, Registers, Step, WarpId, first_lane,
+    Event, LANES, Launch, Marks, Mask, Observer, Pc, Program, RegisterId, Registers, Slot, Step, WarpId, first_lane,
     lanes_where,
 };
 use crate::trace::Dim3;
@@ -83,12 +83,24 @@ pub trait Probe {
     fn only_warp(&self) -> Option<WarpId> {
         None
     }
+
+    /// The registers that it reads while it scouts; `None` if it cannot scout.
+    fn scouted_registers(&self) -> Option<Vec<Slot>> {
+        None
+    }
+
+    /// While it scouts, it changes nothing, and sights whatever it is unsure of.
+    fn set_scouting(&mut self, _is_scouting: bool) {}
 }
 
 /// Finds nothing.
 impl Probe for () {
     fn next_of_interest(&self, _: WarpId, _: Pc) -> Pc {
         Pc::MAX
+    }
+
+    fn scouted_registers(&self) -> Option<Vec<Slot>> {
+        Some(Vec::new())
     }
 }
 
@@ -232,6 +244,10 @@ impl Probe for WriteProbe {
             Cell::Register(_, thread) | Cell::Local { thread, .. } => Some(thread.warp),
             _ => None,
         }
+    }
+
+    fn scouted_registers(&self) -> Option<Vec<Slot>> {
+        Some(Vec::new())
     }
 }
 

@@ -3,6 +3,8 @@
 //! Going back restores a checkpoint and runs forward. That gives the same state every time, because the machine has one
 //! schedule and the user's edits are made again at their clocks.
 
+mod scout;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -11,7 +13,7 @@ use super::checkpoints::Checkpoints;
 use super::history::{Change, Edit, History};
 use super::probe::{Hit, Probe, Remains, Search, Thread, Wanted};
 use super::{Error, Settings};
-use crate::machine::{Launch, Machine, Memory, Status, WarpStatus};
+use crate::machine::{Gap, Launch, Machine, Memory, Status, WarpStatus};
 use crate::trace::Trace;
 
 /// What another thread may see of a long command, and how it stops one.
@@ -198,18 +200,27 @@ impl Timeline {
 
     /// Runs until the search is over, the launch is, or the clock reaches `until`.
     fn advance(&mut self, search: &mut Search, until: u64) -> Result<(), Error> {
+        let mut scouting = scout::Scouting::new(self.clock(), self.slice);
         loop {
             let next_edit =
                 self.history.course(self.number()).edits.get(self.edits_made).map_or(u64::MAX, |edit| edit.clock);
             let (from, started) = (self.clock(), Instant::now());
+            self.machine.gap = (next_edit == u64::MAX && scouting.is_due(from, self.slice, until)).then(Gap::default);
             self.status = self.machine.run(&mut self.memory, search, until.min(next_edit).min(from + self.slice));
             let (took, clock) = (started.elapsed(), self.clock());
+            if self.machine.gap.take().is_some()
+                && self.status == Status::Stopped
+                && self.machine.next_after_gap().is_some()
+            {
+                self.scout(search, until, &mut scouting)?;
+                continue;
+            }
             let due = self.history.course(self.number()).edits[self.edits_made..]
                 .iter()
                 .take_while(|edit| edit.clock == clock);
             self.edits_made += due.map(|edit| edit.apply(&mut self.machine, &mut self.memory)).count();
             if clock == from + self.slice {
-                self.slice = if took < PERIOD { self.slice * 2 } else { self.slice.div_ceil(2) };
+                self.pace(took);
             }
             self.unsaved += took;
             // Copying a machine with many blocks running takes time too: about a nanosecond a byte.
@@ -225,6 +236,11 @@ impl Timeline {
                 return if is_done { Ok(()) } else { Err(Error::Interrupted) };
             }
         }
+    }
+
+    /// Learns from the time that a whole slice took.
+    fn pace(&mut self, took: Duration) {
+        self.slice = if took < PERIOD { self.slice * 2 } else { self.slice.div_ceil(2) };
     }
 
     /// Returns whether the user wants to stop.
@@ -297,7 +313,7 @@ impl Timeline {
             let mut search = Search::new(probe, Wanted::Last, self.focus);
             // Once the one warp has finished there is nothing more to find.
             while self.status == Status::Stopped && self.clock() < end && !had_finished(&self.machine) {
-                self.advance(&mut search, end.min(self.clock() + self.slice))?;
+                self.advance(&mut search, if only.is_some() { end.min(self.clock() + self.slice) } else { end })?;
                 if self.report_progress() {
                     return Err(Error::Interrupted);
                 }

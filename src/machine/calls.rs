@@ -104,7 +104,10 @@ impl<O: Observer> Turn<'_, '_, O> {
         let (callee, lanes) = (self.program.function(id), path.lanes);
         let base = self.paths.frames[path.frame as usize].top.next_multiple_of(callee.frame_align);
         let top = base + callee.frame_size_for(arguments.len());
-        let mut saved = Vec::new();
+        let index = self.paths.free_frames.pop().unwrap_or(self.paths.frames.len() as u32);
+        let mut saved =
+            self.paths.frames.get_mut(index as usize).map_or(Vec::new(), |free| std::mem::take(&mut free.saved));
+        saved.clear();
         callee.saved.iter().for_each(|&slot| self.cx.registers.export(slot, &mut saved));
         callee.zeroed.iter().for_each(|&slot| self.cx.registers.fill(slot, 0, lanes));
         if let Some(frame_base) = callee.frame_base {
@@ -114,7 +117,6 @@ impl<O: Observer> Turn<'_, '_, O> {
         let surplus = self.deliver(&callee.params, base, arguments, lanes);
         self.cx.memory.local.set_words(base + callee.frame_size, surplus, lanes);
         let frame = Frame { function: id, lanes, caller: path.frame, call: path.pc, base, top, saved };
-        let index = self.paths.free_frames.pop().unwrap_or(self.paths.frames.len() as u32);
         match self.paths.frames.get_mut(index as usize) {
             Some(free) => *free = frame,
             None => self.paths.frames.push(frame),

@@ -18,6 +18,8 @@ pub struct Context<'a, 'm> {
     pub output: &'a mut String,
     /// For a collective op: every lane that takes part, including those that are at another instruction.
     pub partners: Mask,
+    /// After a trap: how many ops of its run came after it.
+    pub ops_left: usize,
 }
 
 /// What ops keep for a warp beside its registers and its local memory.

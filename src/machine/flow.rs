@@ -98,8 +98,10 @@ pub struct Control {
     pub guard: Option<Guard>,
     /// The rank of lanes that go on to the next instruction.
     pub next_rank: Rank,
-    /// The first instruction from here on whose flow is not [`Flow::Next`].
+    /// The first instruction from here on at which a whole warp may do other than go on to the next.
     pub run_end: Pc,
-    /// The same, or the next one that lanes can jump to if that comes first.
+    /// The first whose flow is not [`Flow::Next`], or the next one that lanes can jump to if that comes first.
     pub block_end: Pc,
+    /// Whether it branches round just one block of plain instructions, to where that block leads.
+    pub is_bypass: bool,
 }

@@ -3,6 +3,7 @@
 //! Left to itself it handles a mask one bit at a time. So masks are built from bytes, and taken apart by a table.
 
 use bytemuck::Pod;
+use wide::u32x4;
 
 pub const LANES: usize = 32;
 
@@ -80,4 +81,37 @@ pub fn by_groups<S: ?Sized, T: Pod>(state: &mut S, f: impl Fn(&S, usize) -> T, s
             store(state, group * GROUP + index, *value);
         }
     }
+}
+
+/// A row for each part of the lanes' vectors, which are two or four words, or two double words. The compiler would
+/// move them one by one.
+#[inline(always)]
+pub fn split<T: Pod, const N: usize>(vectors: impl Fn(usize) -> [T; N]) -> [Lanes<T>; N] {
+    let mut rows = [[T::zeroed(); LANES]; N];
+    for first in (0..LANES).step_by(4) {
+        let mixed = [vectors(first), vectors(first + 1), vectors(first + 2), vectors(first + 3)];
+        let bytes = bytemuck::bytes_of(&mixed);
+        let piece = |index: usize| bytemuck::pod_read_unaligned::<u32x4>(&bytes[16 * index % bytes.len()..][..16]);
+        let [a, b, c, d] = [piece(0), piece(1), piece(2), piece(3)];
+        let apart = match (N, size_of::<T>()) {
+            (4, _) => u32x4::transpose([a, b, c, d]),
+            (_, 4) => {
+                let (low, high) = (a.unpack_lo(b), a.unpack_hi(b));
+                [low.unpack_lo(high), low.unpack_hi(high), c, d]
+            }
+            _ => [halves(a, b, 0), halves(c, d, 0), halves(a, b, 1), halves(c, d, 1)],
+        };
+        let parts = bytemuck::bytes_of(&apart).chunks_exact(4 * size_of::<T>());
+        for (row, part) in rows.iter_mut().zip(parts) {
+            bytemuck::cast_slice_mut(&mut row[first..first + 4]).copy_from_slice(part);
+        }
+    }
+    rows
+}
+
+/// The low or the high halves of two vectors.
+#[inline(always)]
+fn halves(a: u32x4, b: u32x4, half: usize) -> u32x4 {
+    let [a, b]: [[u64; 2]; 2] = bytemuck::cast([a, b]);
+    bytemuck::cast(wide::u64x2::new([a[half], b[half]]))
 }

@@ -5,27 +5,70 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::memory::Variables;
-use super::{Launch, Memory, Options, Program, lower};
+use super::{Launch, Memory, Options, Program, RegisterId, lower};
 use crate::ptx::Function;
 use crate::trace::{ModuleId, TraceError};
 
+/// Packing lowers a kernel a second time, which a few threads of a long one would not repay.
+const LONG_KERNEL: usize = 4000;
+const FEW_THREADS: u64 = 1 << 13;
+
+/// A kernel, by its module and name.
+type Key = (ModuleId, String);
+
 pub struct Loader {
     pub options: Options,
-    programs: FxHashMap<(ModuleId, String), Arc<Program>>,
+    programs: FxHashMap<Key, Arc<Program>>,
+    packed: FxHashMap<Key, Packed>,
+}
+
+struct Packed {
+    program: Arc<Program>,
+    /// What it was made from.
+    plain: Arc<Program>,
+    watched: Vec<RegisterId>,
 }
 
 impl Loader {
     pub fn new(options: Options) -> Self {
-        Self { options, programs: FxHashMap::default() }
+        Self { options, programs: FxHashMap::default(), packed: FxHashMap::default() }
     }
 
     /// Launch `number` of the trace that `memory` belongs to. Its module's variables are added to `memory`.
     pub fn launch(&mut self, memory: &mut Memory, number: usize) -> Result<Arc<Launch>, TraceError> {
+        let program = self.program_of(memory, number)?;
+        Ok(Arc::new(Launch::new(&memory.trace, memory.trace.launch(number)?, program)?))
+    }
+
+    /// The same launch, to run faster. Of its registers only the `watched` ones show their values.
+    pub fn packed_launch(
+        &mut self,
+        memory: &mut Memory,
+        number: usize,
+        watched: &[RegisterId],
+    ) -> Result<Arc<Launch>, TraceError> {
+        let (plain, trace) = (self.program_of(memory, number)?, memory.trace.clone());
+        let recorded = trace.launch(number)?;
+        let key = (recorded.module, recorded.kernel.clone());
+        let threads = recorded.grid.volume().saturating_mul(recorded.block.volume());
+        let program = match self.packed.get(&key) {
+            Some(known) if Arc::ptr_eq(&known.plain, &plain) && known.watched == watched => known.program.clone(),
+            _ if plain.instructions.len() > LONG_KERNEL && threads < FEW_THREADS => plain,
+            _ => {
+                let variables = memory.load_module(recorded.module)?;
+                let packed = Arc::new(lower::pack(&variables, &plain, self.options.fuse, watched)?);
+                self.packed.insert(key, Packed { program: packed.clone(), plain, watched: watched.to_vec() });
+                packed
+            }
+        };
+        Ok(Arc::new(Launch::new(&trace, recorded, program)?))
+    }
+
+    fn program_of(&mut self, memory: &mut Memory, number: usize) -> Result<Arc<Program>, TraceError> {
         let trace = memory.trace.clone();
         let recorded = trace.launch(number)?;
         let variables = memory.load_module(recorded.module)?;
-        let program = self.program(recorded.module, &variables, recorded.kernel_in(&variables.module)?)?;
-        Ok(Arc::new(Launch::new(&trace, recorded, program)?))
+        self.program(recorded.module, &variables, recorded.kernel_in(&variables.module)?)
     }
 
     /// A kernel of the module that has this id and these variables.

@@ -9,6 +9,7 @@ mod asynchrony;
 mod barrier;
 mod calls;
 mod cluster;
+mod code;
 mod context;
 mod deadlock;
 mod fault;
@@ -47,5 +48,5 @@ pub use program::{
     Function, Holder, Instruction, Options, Pc, Program, Register, RegisterId, Role, SourceLine, Variable,
 };
 pub use registers::{LANES, Lanes, Mask, Registers, Slot, Width, each_lane, first_lane, lanes_of, lanes_where};
-pub use schedule::{Machine, Order, Status};
+pub use schedule::{Gap, Machine, Order, Status};
 pub use warp::{Path, PathState, Warp};

@@ -2,8 +2,8 @@
 
 use super::Trap;
 use super::context::Context;
-use super::registers::{Mask, Reg, Slot, Value, lanes_of};
-use crate::ptx::Type;
+use super::registers::{LANES, Lanes, Mask, Reg, Slot, Value, each_lane, first_lane, lanes_of, lanes_where};
+use crate::ptx::{Kind, Type};
 
 pub type Outcome<T = ()> = Result<T, Box<Trap>>;
 
@@ -11,19 +11,65 @@ pub trait Body: Fn(&mut Context<'_, '_>, Mask) -> Outcome + Send + Sync + 'stati
 impl<F: Fn(&mut Context<'_, '_>, Mask) -> Outcome + Send + Sync + 'static> Body for F {}
 
 /// It is given the lanes to act on, which are never none. If it traps, it should have changed nothing.
-pub struct Op(Box<dyn Body>);
+pub struct Op {
+    link: Option<Link>,
+    /// Its result and its source, if all that it does is copy one to the other.
+    pub copies: Option<[Slot; 2]>,
+}
+
+/// An op that goes on to the next by itself. A jump there takes half the time of a return and another call.
+pub struct Link(Box<Linked>);
+
+type Linked = dyn Fn(&mut Context<'_, '_>, Mask, &[Link]) -> Outcome + Send + Sync;
+
+impl Link {
+    /// Runs ops in turn, up to one that traps, and then leaves in [`Context::ops_left`] how many came after that one.
+    /// Without optimisation each takes a stack frame, so they should be few.
+    #[inline(always)]
+    pub fn run_all(links: &[Self], cx: &mut Context, active: Mask) -> Outcome {
+        match links {
+            [first, rest @ ..] => (first.0)(cx, active, rest),
+            [] => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    fn go_on(outcome: Outcome, cx: &mut Context, active: Mask, rest: &[Self]) -> Outcome {
+        match outcome {
+            Ok(()) => Self::run_all(rest, cx, active),
+            Err(trap) => {
+                std::hint::cold_path();
+                cx.ops_left = rest.len();
+                Err(trap)
+            }
+        }
+    }
+}
 
 /// A closure takes the target features of the function that it is written in. So the choice of instruction set is
 /// made here, once, while lowering, and running the op tests nothing.
 #[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt"))]
 fn for_this_processor<F: Body>(body: F) -> Op {
-    Op(Box::new(move |cx: &mut Context<'_, '_>, active: Mask| body(cx, active)))
+    Op::linked(Box::new(move |cx, active, rest| Link::go_on(body(cx, active), cx, active, rest)))
+}
+
+/// `quick` needs no stack frame, since it jumps to `slow` as it does to the next op.
+#[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt"))]
+fn quick_or_slow<F: Fn(&mut Context<'_, '_>, Mask) -> Option<()> + Send + Sync + 'static>(quick: F, slow: Link) -> Op {
+    Op::linked(Box::new(move |cx, active, rest| match quick(cx, active) {
+        Some(()) => Link::run_all(rest, cx, active),
+        None => (slow.0)(cx, active, rest),
+    }))
 }
 
 impl Op {
+    fn linked(link: Box<Linked>) -> Self {
+        Self { link: Some(Link(link)), copies: None }
+    }
+
     /// An op that is compiled once, for the baseline instruction set.
     pub fn new(body: impl Fn(&mut Context<'_, '_>, Mask) -> Outcome + Send + Sync + 'static) -> Self {
-        Self(Box::new(body))
+        Self::linked(Box::new(move |cx, active, rest| Link::go_on(body(cx, active), cx, active, rest)))
     }
 
     /// An op that is also compiled for the widest vectors at hand. Mark `body` as `#[inline(always)]`.
@@ -31,20 +77,44 @@ impl Op {
         for_this_processor(body)
     }
 
+    /// A vectorised op that may decline, having done nothing, and leave the instruction to `slow`.
+    pub fn or_else(
+        quick: impl Fn(&mut Context<'_, '_>, Mask) -> Option<()> + Send + Sync + 'static,
+        slow: Self,
+    ) -> Self {
+        quick_or_slow(quick, slow.link.expect("an op with a quick way has something to do"))
+    }
+
     pub fn nothing() -> Self {
-        Self::new(|_, _| Ok(()))
+        Self { link: None, copies: None }
+    }
+
+    /// The same op, marked as a plain copy.
+    pub fn copying(mut self, to: Slot, from: Slot) -> Self {
+        self.copies = Some([to, from]);
+        self
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.link.is_none()
+    }
+
+    pub fn into_link(self) -> Option<Link> {
+        self.link
     }
 
     pub fn sequence(mut ops: Vec<Self>) -> Self {
-        match ops.len() {
-            1 => ops.remove(0),
-            _ => Self::new(move |cx, active| ops.iter().try_for_each(|op| op.run(cx, active))),
+        ops.retain(|op| !op.is_nothing());
+        if ops.len() <= 1 {
+            return ops.pop().unwrap_or_else(Self::nothing);
         }
+        let links: Vec<_> = ops.into_iter().filter_map(Self::into_link).collect();
+        Self::new(move |cx, active| Link::run_all(&links, cx, active))
     }
 
     #[inline(always)]
     pub fn run(&self, cx: &mut Context, active: Mask) -> Outcome {
-        (self.0)(cx, active)
+        Link::run_all(self.link.as_slice(), cx, active)
     }
 
     /// A function of any number of operands of any types, called lane by lane. It is several times slower than the
@@ -54,23 +124,58 @@ impl Op {
         sources: [(Slot, Type); N],
         f: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
     ) -> Self {
-        Self::scalar_boxed(d, sources, Box::new(f))
+        let each = move |operands: &[Lanes<u64>; N], active, results: &mut Lanes<u64>| {
+            lanes_of(active).for_each(|lane| results[lane] = f(std::array::from_fn(|index| operands[index][lane])));
+        };
+        Self::on_widened(d, sources, Box::new(each))
     }
 
-    fn scalar_boxed<const N: usize>(
-        d: Slot,
-        sources: [(Slot, Type); N],
-        f: Box<dyn Fn([u64; N]) -> u64 + Send + Sync>,
-    ) -> Self {
-        Self::new(move |cx, active| {
-            for lane in lanes_of(active) {
-                let result = f(sources.map(|(slot, ty)| ty.extend(cx.registers.get(slot, lane))));
-                cx.registers.set(d, lane, result);
-            }
-            Ok(())
-        })
+    fn on_widened<const N: usize>(d: Slot, sources: [(Slot, Type); N], f: Box<OnWidened<N>>) -> Self {
+        // Flipping the sign bit, and then subtracting it, extends it.
+        let sign = |ty: Type| if ty.kind() == Kind::Signed { ty.mask() ^ ty.mask() >> 1 } else { 0 };
+        let sources = sources.map(|(slot, ty)| (slot, ty.mask(), sign(ty)));
+        Self::vectorised(
+            #[inline(always)]
+            move |cx, active| {
+                let (mut operands, mut results) = ([[0; LANES]; N], [0; LANES]);
+                for (operand, &(slot, mask, sign)) in operands.iter_mut().zip(&sources) {
+                    let bits = cx.registers.get_all(slot);
+                    *operand = each_lane(
+                        #[inline(always)]
+                        |lane| (bits[lane] & mask ^ sign).wrapping_sub(sign),
+                    );
+                }
+                f(&operands, active, &mut results);
+                cx.registers.set_all(d, &results, active);
+                Ok(())
+            },
+        )
+    }
+
+    /// [`Self::unary`] for a function so slow that it pays to see whether all lanes agree, as they do on a row's sum.
+    pub fn costly(d: Reg<f32>, a: Reg<f32>, f: impl Fn(f32) -> f32 + Copy + Send + Sync + 'static) -> Self {
+        let each = Self::unary(d, a, f);
+        Self::vectorised(
+            #[inline(always)]
+            move |cx, active| {
+                let operands = cx.registers.read(a);
+                let first = operands[first_lane(active)];
+                if lanes_where(
+                    #[inline(always)]
+                    |lane| operands[lane] != first,
+                ) & active
+                    != 0
+                {
+                    return each.run(cx, active);
+                }
+                cx.registers.write(d, &[f(f32::from_bits(first)).to_bits(); LANES], active);
+                Ok(())
+            },
+        )
     }
 }
+
+type OnWidened<const N: usize> = dyn Fn(&[Lanes<u64>; N], Mask, &mut Lanes<u64>) + Send + Sync;
 
 macro_rules! shape {
     ($name:ident: $($source:ident $Source:ident),*) => {

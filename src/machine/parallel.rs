@@ -9,6 +9,9 @@ use super::{Launch, Machine, Position, Status};
 /// Instructions between two looks at the interrupt flag: a few milliseconds.
 pub const SLICE: u64 = 1 << 18;
 
+/// About the most that a thread of an ordinary kernel writes to one buffer.
+const BYTES_A_THREAD: u64 = 128;
+
 pub struct Run {
     /// [`Status::Stopped`] if it was interrupted.
     pub status: Status,
@@ -29,6 +32,7 @@ pub fn run_to_end(launch: &Arc<Launch>, memory: &mut Memory, jobs: usize, interr
     let (batches, instructions) = (Mutex::new(Vec::new()), AtomicU64::new(0));
     let work = || {
         let (mut machine, mut global) = (Machine::new(launch.clone()), Global::new(memory, jobs > 1));
+        global.dense_size = launch.grid.volume().saturating_mul(launch.block.volume() * BYTES_A_THREAD);
         loop {
             let first = next.fetch_add(batch, Relaxed);
             if first >= clusters.min(failed_at.load(Relaxed)) {

@@ -2,7 +2,7 @@
 //!
 //! Each is given a register of its own, so that ops have only one kind of operand.
 
-use super::{Launch, WarpId};
+use super::{LANES, Launch, WarpId};
 use crate::ptx::Type;
 use crate::trace::little_endian;
 
@@ -153,7 +153,7 @@ impl Special {
     fn value(self, launch: &Launch, warp: WarpId, lane: usize) -> u64 {
         let ctaid = |axis: Axis| launch.grid.point(warp.block).0[axis];
         let word = match self {
-            Self::Tid(axis) => launch.coordinates(warp, lane).1.0[axis],
+            Self::Tid(axis) => launch.block.point(u64::from(warp.warp) * LANES as u64 + lane as u64).0[axis],
             Self::Ntid(axis) => launch.block.0[axis],
             Self::Ctaid(axis) => ctaid(axis),
             Self::Nctaid(axis) => launch.grid.0[axis],

@@ -9,9 +9,9 @@ use smallvec::SmallVec;
 
 use super::Cause;
 use super::asynchrony::Asynchrony;
+use super::code::Code;
 use super::flow::{Control, Flow};
 use super::memory::{Address, Layout};
-use super::op::Op;
 use super::preset::Preset;
 use super::registers::{Allocation, Reg, Slot};
 use crate::numeric::integer::Shuffle;
@@ -87,6 +87,8 @@ pub struct Function {
     pub frame_base: Option<Reg<u32>>,
     /// Registers to zero on entry, so that reading an unset one gives the same in every run.
     pub(super) zeroed: Vec<Slot>,
+    /// Registers that lanes read from each other, perhaps from a lane that never set its own.
+    pub(super) exchanged: Vec<RegisterId>,
     /// Registers that lowering has added to those of the PTX.
     pub(super) hidden: Vec<Slot>,
     /// Registers to save on entry, because the function may already be running.
@@ -115,6 +117,8 @@ pub struct Instruction {
     pub is_fused_away: bool,
     /// Why it stops the launch when it is reached, if it does.
     pub refusal: Option<Box<Cause>>,
+    /// For a plain copy, its result and its source.
+    pub(super) copies: Option<[Slot; 2]>,
 }
 
 /// What an instruction does to the flow of control.
@@ -156,7 +160,7 @@ pub struct Program {
     /// The addresses that static shared memory takes.
     pub static_shared: Range<u32>,
     pub dynamic_shared_start: u32,
-    pub(super) ops: Vec<Op>,
+    pub(super) code: Code,
     pub(super) controls: Vec<Control>,
     pub(super) allocation: Allocation,
     pub(super) presets: Vec<(Slot, Preset)>,

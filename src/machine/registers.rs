@@ -2,12 +2,14 @@
 //!
 //! A register narrower than 32 bits takes a whole word, whose upper bits mean nothing.
 
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
 pub use super::lanes::{LANES, Lanes, Mask, each_lane, first_lane, lanes_of, lanes_where};
 use super::lanes::{by_groups, spread};
+use super::memory::{Pointer, Spread, Spreads, Steps};
 use crate::ptx::Type;
 
 /// 32 bits for each lane.
@@ -92,10 +94,17 @@ impl Allocation {
     }
 }
 
-#[derive(Clone, Debug, Default, Hash)]
+#[derive(Clone, Debug, Default)]
 pub struct Registers {
     rows: Vec<Row>,
     predicates: Vec<Mask>,
+    spreads: Spreads,
+}
+
+impl Hash for Registers {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.rows, &self.predicates).hash(hasher);
+    }
 }
 
 /// [`Registers`], borrowed in a way that lets the compiler see that a write to one does not move the others.
@@ -109,6 +118,11 @@ impl Banks<'_> {
     pub fn lane<T: Value>(&self, reg: Reg<T>, lane: usize) -> T {
         T::get(Stored::at(self.rows, self.predicates, reg.index), lane)
     }
+}
+
+#[inline(always)]
+fn stored<T: Value>(rows: &[Row], reg: Reg<T>) -> &T::Stored {
+    Stored::at(rows, &[], reg.index)
 }
 
 /// How all lanes of one register are kept.
@@ -157,6 +171,7 @@ fn update<S: ?Sized, W: Word>(
     if mask == Mask::MAX {
         by_groups(state, f, store);
     } else {
+        std::hint::cold_path();
         by_groups(
             state,
             #[inline(always)]
@@ -317,7 +332,40 @@ impl Registers {
         Self {
             rows: vec![Row::default(); allocation.rows as usize],
             predicates: vec![0; allocation.predicates as usize],
+            spreads: Spreads::default(),
         }
+    }
+
+    /// How the addresses in a register lie.
+    #[inline(always)]
+    pub fn spread<A: Pointer + Value<Stored = Lanes<A>>>(&mut self, reg: Reg<A>, steps: &Steps<A>) -> &Spread {
+        let rows = &self.rows;
+        self.spreads.get(
+            reg.index,
+            #[inline(always)]
+            || Spread::of(stored(rows, reg), steps),
+        )
+    }
+
+    /// What [`Self::spread`] gave, if that is still kept.
+    #[inline(always)]
+    pub fn known_spread<A: Value>(&self, reg: Reg<A>) -> Option<&Spread> {
+        self.spreads.known(reg.index)
+    }
+
+    /// The only way to write a register.
+    #[inline(always)]
+    fn banks_to_write<T: Value>(&mut self, reg: Reg<T>) -> Banks<'_> {
+        if T::Stored::WIDTH != Width::Bit {
+            self.spreads.forget(reg.index);
+        }
+        Banks { rows: &mut self.rows, predicates: &mut self.predicates }
+    }
+
+    #[inline(always)]
+    fn stored_mut<T: Value>(&mut self, reg: Reg<T>) -> &mut T::Stored {
+        let Banks { rows, predicates } = self.banks_to_write(reg);
+        Stored::at_mut(rows, predicates, reg.index)
     }
 
     #[inline(always)]
@@ -327,13 +375,13 @@ impl Registers {
 
     #[inline(always)]
     pub fn write<T: Value>(&mut self, reg: Reg<T>, new: &T::Stored, mask: Mask) {
-        T::Stored::at_mut(&mut self.rows, &mut self.predicates, reg.index).blend(new, mask);
+        self.stored_mut(reg).blend(new, mask);
     }
 
     /// Sets the lanes of `mask` to `f` of each. `f` is computed for all lanes, and may read its own lane of any register.
     #[inline(always)]
     pub fn compute<T: Value>(&mut self, reg: Reg<T>, mask: Mask, f: impl Fn(&Banks, usize) -> T) {
-        T::compute(&mut Banks { rows: &mut self.rows, predicates: &mut self.predicates }, reg.index, mask, f);
+        T::compute(&mut self.banks_to_write(reg), reg.index, mask, f);
     }
 
     #[inline(always)]
@@ -355,8 +403,48 @@ impl Registers {
     pub fn set(&mut self, slot: Slot, lane: usize, bits: u64) {
         match slot.width {
             Width::Bit => self.write::<bool>(slot.typed(), &(Mask::from(bits != 0) << lane), 1 << lane),
-            Width::Word => Lanes::<u32>::at_mut(&mut self.rows, &mut [], slot.index)[lane] = bits as u32,
-            Width::Double | Width::Quad => Lanes::<u64>::at_mut(&mut self.rows, &mut [], slot.index)[lane] = bits,
+            Width::Word => self.stored_mut::<u32>(slot.typed())[lane] = bits as u32,
+            Width::Double | Width::Quad => self.stored_mut::<u64>(slot.halves()[0].typed())[lane] = bits,
+        }
+    }
+
+    /// [`Self::get`] for every lane.
+    #[inline(always)]
+    pub fn get_all(&self, slot: Slot) -> Lanes<u64> {
+        match slot.width {
+            Width::Bit => each_lane(
+                #[inline(always)]
+                |lane| self.lane::<bool>(slot.typed(), lane).into(),
+            ),
+            Width::Word => each_lane(
+                #[inline(always)]
+                |lane| self.lane::<u32>(slot.typed(), lane).into(),
+            ),
+            Width::Double | Width::Quad => *self.read::<u64>(slot.halves()[0].typed()),
+        }
+    }
+
+    /// [`Self::set`] for the lanes of `mask`.
+    #[inline(always)]
+    pub fn set_all(&mut self, slot: Slot, bits: &Lanes<u64>, mask: Mask) {
+        match slot.width {
+            Width::Bit => self.write::<bool>(
+                slot.typed(),
+                &lanes_where(
+                    #[inline(always)]
+                    |lane| bits[lane] != 0,
+                ),
+                mask,
+            ),
+            Width::Word => self.write::<u32>(
+                slot.typed(),
+                &each_lane(
+                    #[inline(always)]
+                    |lane| bits[lane] as u32,
+                ),
+                mask,
+            ),
+            Width::Double | Width::Quad => self.write::<u64>(slot.halves()[0].typed(), bits, mask),
         }
     }
 
@@ -410,6 +498,6 @@ impl Registers {
     }
 
     pub fn heap_size(&self) -> usize {
-        size_of_val(self.rows.as_slice()) + size_of_val(self.predicates.as_slice())
+        size_of::<Self>() + size_of_val(self.rows.as_slice()) + size_of_val(self.predicates.as_slice())
     }
 }

@@ -37,6 +37,14 @@ pub enum Status {
     Faulted(Box<Fault>),
 }
 
+/// Where to stop between clusters: at the first moment when none is running, once the clock or the number of the next
+/// has come this far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gap {
+    pub clock: u64,
+    pub cluster: u64,
+}
+
 /// The state of a launch apart from global memory. A clone is a checkpoint.
 #[derive(Clone)]
 pub struct Machine {
@@ -45,6 +53,7 @@ pub struct Machine {
     pub output: String,
     /// Instructions whose bad reads give zeros, and whose bad writes are dropped.
     pub forgiven: Vec<Pc>,
+    pub gap: Option<Gap>,
     order: Order,
     clock: u64,
     writes: u64,
@@ -56,6 +65,7 @@ pub struct Machine {
     clock_at_first_seat: u64,
     round: Round,
     stall: Stall,
+    repeats: u64,
     spare: Spare,
 }
 
@@ -76,12 +86,13 @@ impl Clone for Spare {
 impl Machine {
     pub fn new(launch: Arc<Launch>) -> Self {
         let (output, forgiven, order, clock, writes, running, cursor, clock_at_first_seat) = Default::default();
-        let (round, stall, spare) = Default::default();
+        let (gap, round, stall, repeats, spare) = Default::default();
         let waiting = 0..launch.cluster_count();
         Self {
             launch,
             output,
             forgiven,
+            gap,
             order,
             clock,
             writes,
@@ -91,12 +102,30 @@ impl Machine {
             clock_at_first_seat,
             round,
             stall,
+            repeats,
             spare,
         }
     }
 
     pub fn in_order(self, order: Order) -> Self {
         Self { order, ..self }
+    }
+
+    /// The number of the next cluster, if it has stopped at a [`Gap`].
+    pub fn next_after_gap(&self) -> Option<u64> {
+        (self.running.is_empty() && !self.waiting.is_empty()).then_some(self.waiting.start)
+    }
+
+    /// A machine that goes on from a [`Gap`] with another lowering of the same launch.
+    pub fn continued_as(&self, launch: Arc<Launch>) -> Self {
+        assert!(self.running.is_empty(), "the registers of one lowering mean nothing to another");
+        Self { launch, gap: None, ..self.clone() }
+    }
+
+    /// How often the state of spinning warps has been seen to repeat. Unlike all else in the schedule, when that is seen
+    /// can depend on how registers are packed.
+    pub fn repeats(&self) -> u64 {
+        self.repeats
     }
 
     /// Leaves only these clusters to run after those that are running.
@@ -130,6 +159,11 @@ impl Machine {
     ) -> Result<Status, Box<Fault>> {
         loop {
             if self.cursor.0 == self.running.len() {
+                if let (Some(gap), Some(next)) = (self.gap, self.next_after_gap())
+                    && (self.clock >= gap.clock || next >= gap.cluster)
+                {
+                    return Ok(Status::Stopped);
+                }
                 self.end_round(launch, global.writes)?;
                 if self.running.is_empty() {
                     return Ok(Status::Finished);
@@ -198,6 +232,7 @@ impl Machine {
             warpgroups: &mut block.warpgroups,
             output: &mut self.output,
             partners: 0,
+            ops_left: 0,
         };
         let (clock, others) = (self.clock, self.clock - paths.issued);
         let (program, barriers, round, forgiven) =
@@ -225,6 +260,7 @@ impl Machine {
             _ => 1,
         };
         let remedy = self.stall.judge(round, writes, || fingerprint(&self.running));
+        self.repeats += u64::from(matches!(remedy, Remedy::Anything(_)));
         while self.running.len() < at_once && self.start_cluster(launch) {}
         match remedy {
             Remedy::Nothing => {}

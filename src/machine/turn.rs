@@ -79,7 +79,7 @@ impl<O: Observer> Turn<'_, '_, O> {
         loop {
             let control = &program.controls[path.pc as usize];
             let observed = self.observer.next_of_interest(self.cx.warp, path.pc);
-            let end = if rival == Rank::MAX { control.run_end } else { control.block_end };
+            let end = if path.lanes == self.paths.live { control.run_end } else { control.block_end };
             let length = u64::from(end.min(observed) - path.pc).min(self.until - self.clock) as usize;
             if length > 0 {
                 self.run_straight(&mut path, length)?;
@@ -88,7 +88,8 @@ impl<O: Observer> Turn<'_, '_, O> {
                     self.paths.park(path);
                     return Ok(None);
                 }
-                if path.pc != control.run_end && path.pc != observed && self.clock != self.until {
+                let is_plain = matches!(program.controls[path.pc as usize].flow, Flow::Next);
+                if is_plain && path.pc != observed && self.clock != self.until {
                     continue;
                 }
             }
@@ -98,6 +99,16 @@ impl<O: Observer> Turn<'_, '_, O> {
             if self.clock == self.until || is_observed && self.tell_before(&path, active) {
                 self.paths.running = Some(path);
                 return Ok(Some(TurnEnd::Stopped));
+            }
+            if let Flow::Branch(target) = control.flow
+                && control.is_bypass
+                && active != path.lanes
+                && self.paths.parked.is_empty()
+                && observed >= target.pc
+                && self.until - self.clock > u64::from(target.pc - path.pc)
+            {
+                self.bypass(&mut path, target, active)?;
+                continue;
             }
             let Path { pc, lanes, rank, .. } = path;
             let then = match &control.flow {
@@ -135,18 +146,31 @@ impl<O: Observer> Turn<'_, '_, O> {
     /// The inner loop: instructions that only go on to the next, and that nobody watches.
     #[inline(always)]
     fn run_straight(&mut self, path: &mut Path, length: usize) -> Result<(), Box<Fault>> {
-        let ops = &self.program.ops[path.pc as usize..][..length];
-        for (done, op) in (0..).zip(ops) {
-            if let Err(trap) = op.run(&mut self.cx, path.lanes)
-                && let Err(trap) = self.forgive(path.pc + done, path.lanes, trap)
-            {
-                self.clock += u64::from(done);
-                return Err(self.stop_at(Path { pc: path.pc + done, ..*path }, *trap));
+        let (mut next, end) = (path.pc, path.pc + length as Pc);
+        self.cx.partners = path.lanes;
+        while let Err((pc, trap)) = self.program.code.run(next..end, &mut self.cx, path.lanes) {
+            if let Err(trap) = self.forgive(pc, path.lanes, trap) {
+                self.clock += u64::from(pc - path.pc);
+                return Err(self.stop_at(Path { pc, ..*path }, *trap));
             }
+            next = pc + 1;
         }
         path.pc += length as Pc;
         self.clock += length as u64;
         Ok(())
+    }
+
+    /// A branch round a few plain instructions, those instructions, and the join. The outcome is that of parking the
+    /// lanes that branch, and choosing them again.
+    #[inline(always)]
+    fn bypass(&mut self, path: &mut Path, target: Target, branching: Mask) -> Result<(), Box<Fault>> {
+        let mut others = Path { lanes: path.lanes & !branching, ..self.advanced(path) };
+        (path.pc, path.rank) = (target.pc, target.rank);
+        self.clock += 1;
+        let length = (target.pc - others.pc) as usize;
+        self.run_straight(&mut others, length).inspect_err(|_| {
+            self.paths.parked.extend((branching != 0).then_some(Path { lanes: branching, ..*path }));
+        })
     }
 
     /// Executes one instruction of any kind for the active lanes of a path. A trap leaves everything as it was.
@@ -240,11 +264,15 @@ impl<O: Observer> Turn<'_, '_, O> {
 
     #[inline]
     pub fn run_op(&mut self, pc: Pc, lanes: Mask) -> Outcome {
+        self.run_once(pc, lanes).or_else(|trap| self.forgive(pc, lanes, trap))
+    }
+
+    #[inline(always)]
+    fn run_once(&mut self, pc: Pc, lanes: Mask) -> Outcome {
         self.cx.memory.global.is_logging = self.is_observed(pc) && self.observer.wants_accesses(pc);
-        let outcome =
-            self.program.ops[pc as usize].run(&mut self.cx, lanes).or_else(|trap| self.forgive(pc, lanes, trap));
+        let outcome = self.program.code.run(pc..pc + 1, &mut self.cx, lanes);
         self.cx.memory.global.is_logging = false;
-        outcome
+        outcome.map_err(|(_, trap)| trap)
     }
 
     #[cold]
@@ -254,7 +282,7 @@ impl<O: Observer> Turn<'_, '_, O> {
             return Err(trap);
         }
         self.cx.memory.global.is_forgiving = true;
-        let outcome = self.program.ops[pc as usize].run(&mut self.cx, lanes);
+        let outcome = self.run_once(pc, lanes);
         self.cx.memory.global.is_forgiving = false;
         outcome
     }

@@ -1,5 +1,7 @@
 //! `cvt`, between any two types and with any modifiers. Values are bit patterns.
 
+use std::hint::select_unpredictable as select;
+
 use super::double;
 use super::float::{Arithmetic, Clamp};
 use super::format::{Finite, Format, Rounding, Unpacked};
@@ -121,8 +123,8 @@ impl FloatToFloat {
 pub fn tf32_ties_away(bits: u32, saturate: bool) -> u32 {
     const LAST_PLACE: u32 = 1 << Format::TF32_PADDING;
     let is_finite = |bits| f32::from_bits(bits).is_finite();
-    let rounded = if is_finite(bits) { bits + LAST_PLACE / 2 } else { bits } & !(LAST_PLACE - 1);
-    if saturate && !is_finite(rounded) { rounded - LAST_PLACE } else { rounded }
+    let rounded = select(is_finite(bits), bits.wrapping_add(LAST_PLACE / 2), bits) & !(LAST_PLACE - 1);
+    select(saturate & !is_finite(rounded), rounded.wrapping_sub(LAST_PLACE), rounded)
 }
 
 /// `cvt.pack`: saturates `a` and `b`, and shifts first `a` and then `b` into `rest` from the right.

@@ -3,10 +3,15 @@
 //! An operand that is a NaN passes through, quieted. Where there are several, which one wins is as an H100 chose in
 //! kernels of one instruction; the driver's compiler is free to swap the operands.
 
+use std::hint::select_unpredictable as select;
+
 use super::format::Rounding;
 
 /// What an invalid operation gives.
 pub const NAN: f64 = f64::from_bits(0xfff8 << 48);
+
+/// Adding this to a whole number leaves the integer in the low bits. Unlike `as`, it vectorises.
+pub const ALIGN: f64 = (3u64 << 51) as f64;
 
 #[inline(always)]
 pub fn quiet(nan: f64) -> f64 {
@@ -92,8 +97,6 @@ pub fn round(a: f64, rounding: Rounding) -> f64 {
 /// The bits of the whole number `a`, clamped to the range of an s32 or u32. A NaN gives only the top bit.
 #[inline(always)]
 pub fn to_integer(a: f64, signed: bool) -> u32 {
-    // Adding this leaves the integer in the low bits. Unlike `as`, it vectorises.
-    const ALIGN: f64 = (3u64 << 51) as f64;
     let (least, most) = if signed { (i32::MIN.into(), i32::MAX.into()) } else { (0.0, u32::MAX.into()) };
-    if a.is_nan() { 1 << 31 } else { (a.max(least).min(most) + ALIGN).to_bits() as u32 }
+    select(a.is_nan(), 1 << 31, (a.max(least).min(most) + ALIGN).to_bits() as u32)
 }

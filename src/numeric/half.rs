@@ -25,6 +25,22 @@ pub trait Half {
     }
 
     #[inline(always)]
+    fn abs(a: u32) -> u32 {
+        select(Self::widen(a).is_nan(), NAN, a & 0x7fff)
+    }
+
+    /// `.relu`, on a result.
+    #[inline(always)]
+    fn positive(a: u32) -> u32 {
+        select(a & 0x8000 == 0, a & 0xffff, 0)
+    }
+
+    #[inline(always)]
+    fn min(a: u32, b: u32) -> u32 {
+        Self::narrow(single::min(Self::widen(a), Self::widen(b)))
+    }
+
+    #[inline(always)]
     fn max(a: u32, b: u32) -> u32 {
         Self::narrow(single::max(Self::widen(a), Self::widen(b)))
     }

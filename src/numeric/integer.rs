@@ -1,5 +1,7 @@
 //! Integer and bit instructions. Where the manual leaves a result open, it is the one that an H100 gives.
 
+use std::hint::select_unpredictable as select;
+
 /// A type that PTX does integer arithmetic in.
 pub trait Integer: Copy + Ord {
     /// The upper half of the exact product.
@@ -12,6 +14,13 @@ pub trait Integer: Copy + Ord {
     fn shift_right(self, amount: u32) -> Self;
 }
 
+/// The quotient of two integers of at most 32 bits, in the low bits. Processors divide vectors of floats only. Rounding
+/// cannot carry it to the next integer, since it is at least 2^-32 of itself short of that.
+#[inline(always)]
+fn small_quotient(a: f64, b: f64) -> u64 {
+    ((a / b).trunc() + super::double::ALIGN).to_bits()
+}
+
 macro_rules! integers {
     ($($ty:ty: $wide:ty),*) => {$(
         impl Integer for $ty {
@@ -22,12 +31,16 @@ macro_rules! integers {
 
             #[inline(always)]
             fn div(self, other: Self) -> Self {
-                if other == 0 { !0 } else { self.wrapping_div(other) }
+                match Self::BITS {
+                    ..=32 => select(other == 0, !0, small_quotient(self as f64, other as f64) as Self),
+                    _ if other == 0 => !0,
+                    _ => self.wrapping_div(other),
+                }
             }
 
             #[inline(always)]
             fn rem(self, other: Self) -> Self {
-                if other == 0 { !0 } else { self.wrapping_rem(other) }
+                select(other == 0, !0, self.wrapping_sub(Integer::div(self, other).wrapping_mul(other)))
             }
 
             #[inline(always)]
@@ -148,8 +161,9 @@ pub fn bfe_64(value: u64, position: u32, length: u32, signed: bool) -> u64 {
 
 #[inline(always)]
 pub fn bfi_32(field: u32, base: u32, position: u32, length: u32) -> u32 {
-    let mask = (!u32::MAX.unbounded_shl(length & 0xff)).unbounded_shl(position & 0xff);
-    base & !mask | field.unbounded_shl(position & 0xff) & mask
+    let shifted = |value: u32, by: u32| select(by & 0xff < 32, value.wrapping_shl(by), 0);
+    let mask = shifted(!shifted(u32::MAX, length), position);
+    base & !mask | field.wrapping_shl(position) & mask
 }
 
 #[inline(always)]

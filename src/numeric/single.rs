@@ -2,6 +2,7 @@
 //!
 //! Results round to nearest even unless a function says otherwise. The `_ftz` functions treat subnormals as zeros.
 
+use std::hint::select_unpredictable as select;
 use std::ops::{Add, Sub};
 
 use super::double;
@@ -12,7 +13,7 @@ pub const NAN: f32 = f32::from_bits(Format::F32.nan() as u32);
 
 #[inline(always)]
 pub fn canonical(x: f32) -> f32 {
-    if x.is_nan() { NAN } else { x }
+    select(x.is_nan(), NAN, x)
 }
 
 /// Whether `x` is subnormal or zero.
@@ -23,7 +24,7 @@ pub fn is_tiny(x: f32) -> bool {
 
 #[inline(always)]
 pub fn flush(x: f32) -> f32 {
-    if is_tiny(x) { 0f32.copysign(x) } else { x }
+    select(is_tiny(x), 0f32.copysign(x), x)
 }
 
 /// `.sat`: clamps to [+0, 1], and turns a NaN into +0.
@@ -71,7 +72,7 @@ pub fn div(a: f32, b: f32) -> f32 {
 #[inline(always)]
 pub fn sqrt(a: f32) -> f32 {
     // Given `canonical(a.sqrt())`, the optimiser would keep the host's NaN in place of ours.
-    if a >= 0.0 { a.abs().sqrt().copysign(a) } else { NAN }
+    select(a >= 0.0, a.abs().sqrt().copysign(a), NAN)
 }
 
 /// Ignores one NaN, and puts -0 below +0.
@@ -120,7 +121,7 @@ pub fn div_ftz(a: f32, b: f32) -> f32 {
 /// The GPU flushes what is tiny at full precision, which a result just below the smallest normal has only when doubled.
 #[inline(always)]
 fn flush_by_double(result: f32, doubled: f32) -> f32 {
-    if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { canonical(result) }
+    select(doubled.abs() < 2.0 * f32::MIN_POSITIVE, 0f32.copysign(result), canonical(result))
 }
 
 /// `a * b`, rounded toward zero, down or up.
@@ -138,6 +139,18 @@ pub fn fma_directed(a: f32, b: f32, c: f32, rounding: Rounding) -> f32 {
     let grows = (rounding != Rounding::TowardZero) & nearest.is_sign_positive();
     let bits = nearest.to_bits() + u32::from(grows & (excess > 0.0)) - u32::from(!grows & (excess < 0.0));
     canonical(flip(f32::from_bits(bits)))
+}
+
+#[inline(always)]
+pub fn fma_directed_ftz(a: f32, b: f32, c: f32, rounding: Rounding) -> f32 {
+    let (a, b, c) = (flush(a), flush(b), flush(c));
+    flush_by_double(fma_directed(a, b, c, rounding), fma_directed(a + a, b, c + c, rounding))
+}
+
+/// `cvt.rn.ftz.f32.f64`, which keeps the payload of a NaN.
+#[inline(always)]
+pub fn narrow_ftz(a: f64) -> f32 {
+    select(a.is_nan(), a as f32, flush_by_double(a as f32, (a + a) as f32))
 }
 
 /// `a * b + c`, with the last bit set if it is inexact, so that rounding it to a narrower format rounds only once.
@@ -191,5 +204,5 @@ pub fn round(a: f32, rounding: Rounding) -> f32 {
 /// The bits of the whole number `a`, clamped to the range of an s32 or u32. A NaN gives zero.
 #[inline(always)]
 pub fn to_integer(a: f32, signed: bool) -> u32 {
-    if a.is_nan() { 0 } else { double::to_integer(a.into(), signed) }
+    select(a.is_nan(), 0, double::to_integer(a.into(), signed))
 }

@@ -127,7 +127,7 @@ impl Backend {
         }
         match self {
             Self::Interpreter { loader, jobs } => {
-                let launch = loader.launch(memory, number)?;
+                let launch = loader.packed_launch(memory, number, &[])?;
                 let run = machine::run_to_end(&launch, memory, *jobs, interrupt);
                 let ending = match run.status {
                     Status::Finished => Ending::Finished,

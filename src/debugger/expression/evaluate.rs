@@ -58,6 +58,16 @@ impl Node {
         Self::Infix(operator, class, left.into(), right.into())
     }
 
+    /// The registers that it reads.
+    pub fn registers(&self) -> Vec<Slot> {
+        match self {
+            Self::Constant(_) | Self::OfBlock(_) | Self::OfThread(_) => Vec::new(),
+            Self::Register(slot, _) => vec![*slot],
+            Self::Load(inner, _) | Self::Convert(_, _, inner) => inner.registers(),
+            Self::Infix(_, _, left, right) => [left.registers(), right.registers()].concat(),
+        }
+    }
+
     /// Only the lanes of `mask` can fail, and only theirs mean anything.
     pub fn values(&self, view: &WarpView, mask: Mask) -> Evaluated<Lanes<u64>> {
         Ok(match self {

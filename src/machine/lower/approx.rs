@@ -16,24 +16,33 @@ pub fn function(d: &mut Decoder) -> Lowered {
     }
     let (to, [a]) = form.slots(d)?;
     let on_halves = |f: fn(u32) -> u32| form.general(to, [a], move |_, [a]| f(a as u32).into());
-    let on_doubles = |f: fn(f64) -> f64| form.general(to, [a], move |_, [a]| f(f64::from_bits(a)).to_bits());
+    macro_rules! costly {
+        ($f:path) => {
+            Op::costly(
+                to.typed(),
+                a.typed(),
+                #[inline(always)]
+                |a| $f(a),
+            )
+        };
+    }
     Ok(match (d.opcode(), form.ty, form.arithmetic.flush) {
-        ("rcp", Type::F32, true) => lift!(to, |a| sfu::rcp_ftz(a)),
-        ("rcp", Type::F32, false) => lift!(to, |a| sfu::rcp(a)),
-        ("rsqrt", Type::F32, true) => lift!(to, |a| sfu::rsqrt_ftz(a)),
-        ("rsqrt", Type::F32, false) => lift!(to, |a| sfu::rsqrt(a)),
-        ("sqrt", Type::F32, true) => lift!(to, |a| sfu::sqrt_ftz(a)),
-        ("sqrt", Type::F32, false) => lift!(to, |a| sfu::sqrt(a)),
+        ("rcp", Type::F32, true) => costly!(sfu::rcp_ftz),
+        ("rcp", Type::F32, false) => costly!(sfu::rcp),
+        ("rsqrt", Type::F32, true) => costly!(sfu::rsqrt_ftz),
+        ("rsqrt", Type::F32, false) => costly!(sfu::rsqrt),
+        ("sqrt", Type::F32, true) => costly!(sfu::sqrt_ftz),
+        ("sqrt", Type::F32, false) => costly!(sfu::sqrt),
         ("ex2", Type::F32, true) => lift!(to, |a| sfu::ex2_ftz(a)),
         ("ex2", Type::F32, false) => lift!(to, |a| sfu::ex2(a)),
-        ("lg2", Type::F32, true) => lift!(to, |a| sfu::lg2_ftz(a)),
-        ("lg2", Type::F32, false) => lift!(to, |a| sfu::lg2(a)),
+        ("lg2", Type::F32, true) => costly!(sfu::lg2_ftz),
+        ("lg2", Type::F32, false) => costly!(sfu::lg2),
         ("sin", Type::F32, _) => lift!(to, |a| sfu::sin(a)),
         ("cos", Type::F32, _) => lift!(to, |a| sfu::cos(a)),
         ("tanh", Type::F32, false) => lift!(to, |a| sfu::tanh(a)),
         ("rcp", Type::F64, true) => lift!(to, |a| sfu::rcp_ftz_f64(a)),
-        ("rsqrt", Type::F64, true) => on_doubles(sfu::rsqrt_ftz_f64),
-        ("rsqrt", Type::F64, false) => on_doubles(sfu::rsqrt_f64),
+        ("rsqrt", Type::F64, true) => lift!(to, |a| sfu::rsqrt_ftz_f64(a)),
+        ("rsqrt", Type::F64, false) => lift!(to, |a| sfu::rsqrt_f64(a)),
         ("ex2", Type::F16 | Type::F16x2, false) => on_halves(sfu::ex2_f16),
         ("ex2", Type::Bf16 | Type::Bf16x2, true) => on_halves(sfu::ex2_ftz_bf16),
         ("tanh", Type::F16 | Type::F16x2, false) => on_halves(sfu::tanh_half::<F16>),
@@ -62,7 +71,12 @@ pub fn quotient(d: &mut Decoder, form: Form, division: Division, factors: [Slot;
     let ((to, [a, b]), [dividend, reciprocal]) = (form.quotient_slots(d)?, factors);
     let invert = match divisor {
         Some(known) => copy(reciprocal, d.constant(division.folded_reciprocal(known).to_bits().into(), Width::Word)),
-        None => lift!(reciprocal, |b| division.reciprocal(b)),
+        None => Op::costly(
+            reciprocal.typed(),
+            b.typed(),
+            #[inline(always)]
+            move |b| division.reciprocal(b),
+        ),
     };
     d.before.extend([lift!(dividend, |a, b| division.dividend(a, b)), invert]);
     Ok(form.mul(to, factors))

@@ -6,7 +6,7 @@ use super::memory::{self, Base, SCOPES};
 use super::{Decoder, Lowered, invalid};
 use crate::machine::memory::{Address, AddressSpace};
 use crate::machine::op::Op;
-use crate::machine::registers::{Registers, Slot, Value, Width, lanes_of};
+use crate::machine::registers::{Lanes, Registers, Slot, Value, Width, lanes_of};
 use crate::numeric::atomic;
 use crate::numeric::format::Format;
 use crate::ptx::{Kind, Type};
@@ -97,17 +97,12 @@ fn with_base<A: Base>(
     values: Vec<Vec<Slot>>,
     results: Vec<Slot>,
 ) -> Option<Op> {
-    let (operand, result) = (values[0][0], results.first().copied());
+    let (operands, result) = ([values[0][0], values[values.len() - 1][0]], results.first().copied());
     let size = ty.size() * values[0].len();
+    if values[0].len() == 1 && matches!(size, 4 | 8) {
+        return on_words::<A>(operation, ty, at, operands, result);
+    }
     let change: Change = match (operation, ty, values[0].len()) {
-        ("add", Type::U32 | Type::S32, 1) => return Some(common::<A, u32>(at, operand, result, u32::wrapping_add)),
-        ("add", Type::U64 | Type::S64, 1) => return Some(common::<A, u64>(at, operand, result, u64::wrapping_add)),
-        ("add", Type::F32, 1) if at.space != AddressSpace::Generic => {
-            let add = move |old: u32, operand: u32| {
-                atomic::add(Format::F32, at.space == AddressSpace::Global, old.into(), operand.into()) as u32
-            };
-            return Some(common::<A, u32>(at, operand, result, add));
-        }
         ("cas", _, 1) => Box::new(|old, [expected, new], _| if old == expected { new } else { old }),
         ("exch", _, 1) => Box::new(|_, [new, _], _| new),
         (_, Type::B128, _) => return None,
@@ -131,33 +126,60 @@ fn with_base<A: Base>(
     })
 }
 
-fn common<A: Base, T: Value + Pod + PartialEq>(
+fn on_words<A: Base>(operation: &str, ty: Type, at: Address, operands: [Slot; 2], result: Option<Slot>) -> Option<Op> {
+    let change: Box<dyn Fn(u64, [u64; 2], bool) -> u64 + Send + Sync> = match (operation, ty) {
+        ("add", Type::U32 | Type::S32) => {
+            return Some(common::<A, u32>(at, operands, result, |old, [a, _], _| old.wrapping_add(a)));
+        }
+        ("add", Type::F32) => {
+            return Some(common::<A, u32>(
+                at,
+                operands,
+                result,
+                #[inline(always)]
+                |old, [a, _], in_global| atomic::add(Format::F32, in_global, old.into(), a.into()) as u32,
+            ));
+        }
+        ("cas", _) => Box::new(|old, [expected, new], _| if old == expected { new } else { old }),
+        _ => {
+            let combine = combine(operation, ty)?;
+            Box::new(move |old, [operand, _], in_global| combine(old, operand, in_global))
+        }
+    };
+    Some(match ty.size() {
+        4 => common::<A, u32>(at, operands, result, move |old, [a, b], in_global| {
+            change(old.into(), [a.into(), b.into()], in_global) as u32
+        }),
+        _ => common::<A, u64>(at, operands, result, change),
+    })
+}
+
+/// `f` gives the new value from the old one and the operands; it is told whether they lie in global memory.
+fn common<A: Base, T: Value<Stored = Lanes<T>> + Pod + PartialEq>(
     at: Address,
-    operand: Slot,
+    operands: [Slot; 2],
     result: Option<Slot>,
-    f: impl Fn(T, T) -> T + Send + Sync + 'static,
+    f: impl Fn(T, [T; 2], bool) -> T + Send + Sync + 'static,
 ) -> Op {
-    let (base, operand, result) = (at.base.typed::<A>(), operand.typed::<T>(), result.map(Slot::typed::<T>));
+    let (base, [a, b], result) = (at.base.typed::<A>(), operands.map(Slot::typed::<T>), result.map(Slot::typed::<T>));
     Op::vectorised(
         #[inline(always)]
         move |cx, active| {
-            let operands = cx.registers.read(operand);
+            let (bases, a, b) = (cx.registers.read(base), cx.registers.read(a), cx.registers.read(b));
+            let layout = &cx.launch.program.layout;
+            let in_global = |lane: usize| match at.space {
+                AddressSpace::Generic => layout.space_of(bases[lane].plus(at.offset).widen()) == AddressSpace::Global,
+                space => space == AddressSpace::Global,
+            };
             let old = cx.memory.update(
                 &at,
-                cx.registers.read(base),
+                bases,
                 active,
                 #[inline(always)]
-                |lane, old| f(old, T::get(operands, lane)),
+                |lane, old| f(old, [a[lane], b[lane]], in_global(lane)),
             )?;
             if let Some(result) = result {
-                cx.registers.write(
-                    result,
-                    &T::collect(
-                        #[inline(always)]
-                        |lane| old[lane],
-                    ),
-                    active,
-                );
+                cx.registers.write(result, &old, active);
             }
             Ok(())
         },

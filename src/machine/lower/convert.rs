@@ -78,6 +78,7 @@ fn between_integers(d: &mut Decoder, to: Type, from: Type) -> Lowered {
     let extend = move |word: u32| (word << spare) as i32 >> spare;
     let (to, a) = slots(d, to, from)?;
     Ok(match (to.width, a.width) {
+        (Width::Word, Width::Word) if spare == 0 => super::moves::copy(to, a),
         (Width::Word, Width::Word) => lift!(to, |a| extend(a) & mask as i32),
         (Width::Double, Width::Word) if from == Type::U32 => Op::unary(to.typed(), a.typed(), |a: u32| u64::from(a)),
         (Width::Double, Width::Word) if from == Type::S32 => Op::unary(to.typed(), a.typed(), |a: i32| i64::from(a)),
@@ -202,6 +203,9 @@ fn vectorised(conversion: FloatToFloat, to: Slot, a: Slot) -> Option<Op> {
         (Format::F32, Format::F32, Clamp::None) if whole && !flush_shows(from, rounding) => {
             by_rounding!(rounding, R => lift!(to, |a| single::round(a, R)))
         }
+        (Format::F32, Format::F32, Clamp::None) if whole => {
+            by_rounding!(rounding, R => lift!(to, |a| single::round(single::flush(a), R)))
+        }
         (Format::F64, Format::F64, Clamp::None) if whole => {
             by_rounding!(rounding, R => lift!(to, |a| double::round(a, R)))
         }
@@ -215,6 +219,14 @@ fn vectorised(conversion: FloatToFloat, to: Slot, a: Slot) -> Option<Op> {
         // The host keeps a NaN's sign and payload just as the GPU does.
         (Format::F32, Format::F64, _) if plain => Op::unary(to.typed(), a.typed(), |a: f32| f64::from(a)),
         (Format::F64, Format::F32, _) if plain => Op::unary(to.typed(), a.typed(), |a: f64| a as f32),
+        (Format::F32, Format::F64, Clamp::None) if from.flush => {
+            lift!(to, |a| f64::from(single::canonical(single::flush(a))))
+        }
+        (Format::F64, Format::F32, Clamp::None)
+            if conversion.to.flush && rounding == Rounding::NearestEven && !finite =>
+        {
+            lift!(to, |a| single::narrow_ftz(a))
+        }
         (Format::F16, Format::F32, _) if plain => lift!(to, |a| single::canonical(F16::widen(a))),
         (Format::BF16, Format::F32, _) if plain => lift!(to, |a| Bf16::widen(a)),
         (Format::F32, Format::F16, _) if plain => lift!(to, |a| F16::narrow(a)),

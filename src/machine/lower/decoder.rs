@@ -80,12 +80,15 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             Err(cause) => (Op::new(move |_, active| Err(cause.clone().in_lane(first_lane(active)))), Flow::Next),
         };
         let op = match (guard, &flow) {
-            (Some(guard), Flow::Next) => Op::new(move |cx, lanes| match lanes & guard.lanes(cx.registers) {
-                0 => Ok(()),
-                active => op.run(cx, active),
-            }),
+            (Some(guard), Flow::Next) if !op.is_nothing() => {
+                Op::new(move |cx, lanes| match lanes & guard.lanes(cx.registers) {
+                    0 => Ok(()),
+                    active => op.run(cx, active),
+                })
+            }
             _ => op,
         };
+        self.builder.program.instructions[self.pc as usize].copies = op.copies;
         Decoded { op, flow, guard }
     }
 

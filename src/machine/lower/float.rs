@@ -101,12 +101,13 @@ pub struct Form {
     pub arithmetic: Arithmetic,
 }
 
-/// The forms that have fast paths. All but `Directed` round to nearest even, and none clamps.
+/// The forms that have fast paths. All but the directed ones round to nearest even, and none clamps.
 #[derive(Clone, Copy)]
 enum Common {
     Single,
     SingleFtz,
     Directed(Rounding),
+    DirectedFtz(Rounding),
     Double,
     Half,
 }
@@ -144,10 +145,22 @@ impl Form {
             (Type::F32, Rounding::NearestEven, false) => Common::Single,
             (Type::F32, Rounding::NearestEven, true) => Common::SingleFtz,
             (Type::F32, _, false) => Common::Directed(rounding),
+            (Type::F32, _, true) => Common::DirectedFtz(rounding),
             (Type::F64, Rounding::NearestEven, false) => Common::Double,
             (_, Rounding::NearestEven, false) => Common::Half,
             _ => return None,
         })
+    }
+
+    /// The op of this form without its clamp, and then the clamp, if that has a fast path.
+    fn clamped(self, to: Slot, unclamped: impl FnOnce(Self) -> Op) -> Option<Op> {
+        let plain = Self { arithmetic: Arithmetic { clamp: Clamp::None, ..self.arithmetic }, ..self };
+        let clamp = match (self.arithmetic.clamp, plain.common()?) {
+            (Clamp::Unit, _) if self.ty == Type::F32 => lift!(to, |to| single::saturate(to)),
+            (Clamp::Positive, Common::Half) => lift_halves!(self.ty, to, positive(to)),
+            _ => return None,
+        };
+        Some(Op::sequence(vec![unclamped(plain), clamp]))
     }
 
     /// The path for any modifiers, which applies `f` to each part of a pair.
@@ -197,7 +210,8 @@ impl Form {
             Some(Common::Directed(rounding)) => lift!(to, |a, b| single::fma_directed(a, 1.0, b, rounding)),
             Some(Common::Double) => lift!(to, |a, b| double::add(a, b)),
             Some(Common::Half) => lift_halves!(self.ty, to, add(a, b)),
-            None => self.general(to, [a, b], |how, [a, b]| how.add(a, b)),
+            _ if let Some(op) = self.clamped(to, |form| form.add(to, [a, b])) => op,
+            _ => self.general(to, [a, b], |how, [a, b]| how.add(a, b)),
         }
     }
 
@@ -218,7 +232,8 @@ impl Form {
             Some(Common::Directed(rounding)) => lift!(to, |a, b| single::mul_directed(a, b, rounding)),
             Some(Common::Double) => lift!(to, |a, b| double::mul(a, b)),
             Some(Common::Half) => lift_halves!(self.ty, to, mul(a, b)),
-            None => self.general(to, [a, b], |how, [a, b]| how.mul(a, b)),
+            _ if let Some(op) = self.clamped(to, |form| form.mul(to, [a, b])) => op,
+            _ => self.general(to, [a, b], |how, [a, b]| how.mul(a, b)),
         }
     }
 
@@ -229,6 +244,8 @@ impl Form {
             Some(Common::Directed(rounding)) => lift!(to, |a, b, c| single::fma_directed(a, b, c, rounding)),
             Some(Common::Double) => lift!(to, |a, b, c| double::fma(a, b, c)),
             Some(Common::Half) => lift_halves!(self.ty, to, fma(a, b, c)),
+            Some(Common::DirectedFtz(rounding)) => lift!(to, |a, b, c| single::fma_directed_ftz(a, b, c, rounding)),
+            None if let Some(op) = self.clamped(to, |form| form.fma(to, [a, b, c])) => op,
             None => self.general(to, [a, b, c], |how, [a, b, c]| how.fma(a, b, c)),
         }
     }
@@ -285,6 +302,7 @@ pub fn abs_neg(d: &mut Decoder) -> Lowered {
         Some(Common::Single) => lift!(to, |a| single::abs(a)),
         Some(Common::SingleFtz) => lift!(to, |a| single::abs(single::flush(a))),
         Some(Common::Double) => lift!(to, |a| double::abs(a)),
+        Some(Common::Half) => lift_halves!(form.ty, to, abs(a)),
         _ => form.general(to, [a], |how, [a]| how.abs(a)),
     })
 }
@@ -311,6 +329,7 @@ pub fn min_max(d: &mut Decoder) -> Lowered {
         (Some(Common::SingleFtz), true, false) => lift!(to, |a, b| single::max(flush(a), flush(b))),
         (Some(Common::Double), false, false) => lift!(to, |a, b| double::min(a, b)),
         (Some(Common::Double), true, false) => lift!(to, |a, b| double::max(a, b)),
+        (Some(Common::Half), false, false) => lift_halves!(form.ty, to, min(a, b)),
         (Some(Common::Half), true, false) => lift_halves!(form.ty, to, max(a, b)),
         _ => form.general(to, [a, b], move |how, [a, b]| how.extremum(which, a, b)),
     })

@@ -93,13 +93,14 @@ pub fn lower(builder: &mut Builder, index: usize) -> Result<(), ParseError> {
             .error_at(declaration.span.start, format!("a thread may have at most {MAX_LOCAL} bytes of local memory")));
     }
     for pc in body.code() {
-        builder.program.ops.push(Op::nothing());
+        builder.ops.push(Op::nothing());
         builder.program.controls.push(Control {
             flow: Flow::Next,
             guard: None,
             next_rank: 0,
             run_end: pc,
             block_end: pc,
+            is_bypass: false,
         });
         body.decode(builder, pc, opcodes::lower);
     }
@@ -115,12 +116,12 @@ pub fn lower(builder: &mut Builder, index: usize) -> Result<(), ParseError> {
     program.order_matters |= body.fetches.iter().any(is_used);
     graph.order(program);
 
-    let exchanged: FxHashSet<_> = body.exchanged.into_iter().collect();
+    let kept: FxHashSet<_> = body.exchanged.iter().chain(&builder.watched).collect();
     let code = body.start..program.instructions.len() as Pc;
     let zeroed = registers
         .clone()
         .map(RegisterId)
-        .filter(|id| builder.options.keep_registers || liveness.is_live_on_entry(*id) || exchanged.contains(id));
+        .filter(|id| builder.options.keep_registers || liveness.is_live_on_entry(*id) || kept.contains(id));
     program.functions.push(Function {
         declaration: index,
         code,
@@ -132,6 +133,7 @@ pub fn lower(builder: &mut Builder, index: usize) -> Result<(), ParseError> {
         frame_size: body.frame.size,
         frame_align: body.frame.align.max(4),
         frame_base: body.frame_base.map(Slot::typed),
+        exchanged: body.exchanged,
         hidden: body.hidden,
         saved: Vec::new(),
     });
@@ -158,7 +160,7 @@ impl<'a> Body<'a> {
     pub fn decode(&mut self, builder: &mut Builder, pc: Pc, lower: impl FnOnce(&mut Decoder<'_, 'a, '_>) -> Lowered) {
         let Decoded { op, flow, guard } = Decoder::new(builder, self, pc).decode(lower);
         let control = &mut builder.program.controls[pc as usize];
-        (control.flow, control.guard, builder.program.ops[pc as usize]) = (flow, guard, op);
+        (control.flow, control.guard, builder.ops[pc as usize]) = (flow, guard, op);
     }
 
     /// Finds every name and instruction. Returns where the results and the arguments are held.

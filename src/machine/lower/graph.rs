@@ -143,7 +143,7 @@ impl Graph {
     /// Fills in the ranks, and the ends of the straight runs.
     pub fn order(&self, program: &mut Program) {
         let ranks = self.ranks();
-        let mut run_end = 0;
+        let (mut run_end, mut plain_end) = (0, 0);
         for (index, block) in self.blocks.iter().enumerate().rev() {
             let rank_of = |pc: Pc| {
                 let (first, after_loop) = ranks[self.block_of(pc)];
@@ -161,10 +161,17 @@ impl Graph {
                     }
                     _ => {}
                 }
-                if !matches!(control.flow, Flow::Next) {
-                    run_end = pc;
+                match control.flow {
+                    Flow::Next => {}
+                    Flow::Collective(_) if control.guard.is_none() => plain_end = pc,
+                    _ => (run_end, plain_end) = (pc, pc),
                 }
-                (control.run_end, control.block_end) = (run_end, run_end.min(block.code.end));
+                (control.run_end, control.block_end) = (run_end, plain_end.min(block.code.end));
+                let (own, later) = program.controls[pc as usize..].split_first_mut().expect("it was just used");
+                own.is_bypass = matches!(own.flow, Flow::Branch(target) if target.pc > pc + 1
+                    && later[0].block_end == target.pc
+                    && own.next_rank < target.rank
+                    && later[(target.pc - pc - 2) as usize].next_rank == target.rank);
             }
         }
     }

@@ -25,6 +25,12 @@ struct Visit {
     live_on_exit: u32,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Edge {
+    Entry(usize),
+    Exit(usize),
+}
+
 pub struct Liveness<'g> {
     graph: &'g Graph,
     first_register: u32,
@@ -46,7 +52,7 @@ impl<'g> Liveness<'g> {
             for pc in code.clone() {
                 let instruction = program.instruction(pc);
                 let returned = if matches!(program.role(pc), Role::Return) { results } else { &[] };
-                let reads = instruction.reads.iter().chain(&instruction.guard).chain(returned).map(|id| (id, true));
+                let reads = program.uses(pc).chain(returned).map(|id| (id, true));
                 let writes = instruction.writes.iter().filter(|_| instruction.guard.is_none()).map(|id| (id, false));
                 for (id, reads) in reads.chain(writes) {
                     mentions[(id.0 - registers.start) as usize].push(Mention { pc, block, reads });
@@ -64,8 +70,8 @@ impl<'g> Liveness<'g> {
         &self.mentions[(id.0 - self.first_register) as usize]
     }
 
-    /// Calls `visit` with each block at whose end the register is live. Returns whether it is on entry to the function.
-    fn search(&self, id: RegisterId, mut visit: impl FnMut(usize)) -> bool {
+    /// Calls `visit` with each end of a block at which the register is live. Returns whether it is on entry to the function.
+    fn search(&self, id: RegisterId, mut visit: impl FnMut(Edge)) -> bool {
         let (number, visits) = &mut *self.visits.borrow_mut();
         *number += 1;
         let (mut live_on_entry, mut reaches_start) = (SmallVec::<[usize; 8]>::new(), false);
@@ -76,9 +82,10 @@ impl<'g> Liveness<'g> {
         }
         while let Some(block) = live_on_entry.pop() {
             reaches_start |= block == 0;
+            visit(Edge::Entry(block));
             for &earlier in self.graph.blocks[block].predecessors.iter().filter(|&&block| self.is_reachable[block]) {
                 if std::mem::replace(&mut visits[earlier].live_on_exit, *number) != *number {
-                    visit(earlier);
+                    visit(Edge::Exit(earlier));
                     if visits[earlier].mentioned != *number {
                         live_on_entry.push(earlier);
                     }
@@ -97,13 +104,20 @@ impl<'g> Liveness<'g> {
         let mut is_live = false;
         match mentions.get(mentions.partition_point(|mention| mention.pc <= pc)) {
             Some(next) if next.block as usize == block => is_live = next.reads,
-            _ => drop(self.search(id, |live| is_live |= live == block)),
+            _ => drop(self.search(id, |live| is_live |= live == Edge::Exit(block))),
         }
         is_live
     }
 }
 
 impl Program {
+    /// The registers that an instruction needs. A fused sum needs the factors of its product.
+    fn uses(&self, pc: Pc) -> impl Iterator<Item = &RegisterId> {
+        let instruction = self.instruction(pc);
+        let factors = instruction.fused_with.into_iter().flat_map(|product| &self.instruction(product).reads);
+        instruction.reads.iter().chain(&instruction.guard).chain(factors)
+    }
+
     /// For each of a function's registers, the stretch of its code outside which the value is of no use.
     pub fn live_ranges(&self, function: &Function) -> Vec<Range<Pc>> {
         let graph = Graph::new(self, function.code.clone());
@@ -114,11 +128,14 @@ impl Program {
             *range = range.start.min(pc)..range.end.max(pc + 1);
         };
         for id in function.registers.clone().map(RegisterId) {
-            liveness.search(id, |block| cover(id, graph.blocks[block].code.end - 1));
+            liveness.search(id, |edge| match edge {
+                Edge::Entry(block) => cover(id, graph.blocks[block].code.start),
+                Edge::Exit(block) => cover(id, graph.blocks[block].code.end - 1),
+            });
         }
         for pc in function.code.clone() {
             let instruction = self.instruction(pc);
-            instruction.reads.iter().chain(&instruction.guard).for_each(|&id| cover(id, pc));
+            self.uses(pc).for_each(|&id| cover(id, pc));
             instruction.writes.iter().for_each(|&id| cover(id, pc + 1));
         }
         ranges

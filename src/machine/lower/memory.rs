@@ -6,7 +6,8 @@ use super::moves::copy;
 use super::names::Symbol;
 use super::{Decoder, Lowered};
 use crate::machine::context::Poll;
-use crate::machine::memory::{AccessKind, Address, AddressSpace, Pointer, descents};
+use crate::machine::lanes::split;
+use crate::machine::memory::{AccessKind, Address, AddressSpace, Patterned, Pointer, Steps};
 use crate::machine::op::Op;
 use crate::machine::preset::Preset;
 use crate::machine::registers::{Lanes, Mask, Reg, Registers, Slot, Value, Width, each_lane};
@@ -134,44 +135,116 @@ fn load_op<A: Base, T: Value + Pod, const N: usize>(at: Address, results: &[Slot
     if const { !has_quick_way::<T, N>() } {
         return any_addresses;
     }
-    if !at.may_have_pattern() {
-        return any_addresses;
+    let slower = match at.space {
+        _ if const { !has_quick_local_way::<T, N>() } => any_addresses,
+        AddressSpace::Local => return local_load::<A, T>(at, results[0], any_addresses),
+        AddressSpace::Generic => local_load::<A, T>(at, results[0], any_addresses),
+        _ => any_addresses,
+    };
+    let steps = Steps::<A>::new(size_of::<[T; N]>());
+    let any_pattern = Op::vectorised(
+        #[inline(always)]
+        move |cx, active| {
+            if cx.memory.global.is_logging {
+                cx.memory.observe_once(&at, cx.registers.read(base), active, size_of::<[T; N]>(), AccessKind::Read);
+            }
+            let Some(places) = cx.memory.pattern_to_read::<A, _>(&at, cx.registers.spread(base, &steps)) else {
+                return slower.run(cx, active);
+            };
+            set_from_pattern(cx.registers, results, active, places);
+            Ok(())
+        },
+    );
+    // An offset is the mark of unrolled code, in which an earlier load has found the pattern.
+    if const { size_of::<A>() > 4 || size_of::<T>() < 4 } {
+        return any_pattern;
     }
-    let descents = [0, size_of::<[T; N]>()].map(descents::<A>);
+    if at.space != AddressSpace::Shared || at.offset == 0 {
+        return any_pattern;
+    }
+    Op::or_else(
+        #[inline(always)]
+        move |cx, active| {
+            let spread = cx.registers.known_spread(base).filter(|_| !cx.memory.global.is_logging)?;
+            let places = cx.memory.pattern_in_shared::<A, _>(at.offset, spread)?;
+            set_from_pattern(cx.registers, results, active, places);
+            Some(())
+        },
+        any_pattern,
+    )
+}
+
+/// An inactive lane often follows the pattern too, and reading for it does no harm.
+#[inline(always)]
+fn set_from_pattern<T: Value + Pod, const N: usize>(
+    registers: &mut Registers,
+    results: [Reg<T>; N],
+    active: Mask,
+    places: Patterned<[T; N]>,
+) {
+    match places {
+        Patterned::Contiguous(places) => set_all(
+            registers,
+            results,
+            active,
+            #[inline(always)]
+            |lane| places.get(lane),
+        ),
+        Patterned::Same(places) => set_all(
+            registers,
+            results,
+            active,
+            #[inline(always)]
+            |lane| places.get(lane),
+        ),
+    }
+}
+
+/// A load that is quick if all lanes give one local address, as they do for arguments and for variables under `-G`.
+fn local_load<A: Base, T: Value + Pod>(at: Address, result: Reg<T>, slower: Op) -> Op {
+    let base = at.base.typed::<A>();
     Op::vectorised(
         #[inline(always)]
         move |cx, active| {
-            // An inactive lane often follows the pattern too, and reading for it does no harm.
-            let bases = cx.registers.read(base);
-            if cx.memory.global.is_logging {
-                return any_addresses.run(cx, active);
-            }
-            if bases[0] != bases[1] {
-                let Some(places) = cx.memory.pattern_to_read::<A, [T; N], 1>(&at, bases, &descents[1]) else {
-                    return any_addresses.run(cx, active);
-                };
-                set_all(
-                    cx.registers,
-                    results,
-                    active,
-                    #[inline(always)]
-                    |lane| places.get(lane),
-                );
-            } else {
-                let Some(places) = cx.memory.pattern_to_read::<A, [T; N], 0>(&at, bases, &descents[0]) else {
-                    return any_addresses.run(cx, active);
-                };
-                set_all(
-                    cx.registers,
-                    results,
-                    active,
-                    #[inline(always)]
-                    |lane| places.get(lane),
-                );
-            }
+            let address = cx.memory.one_local_address(&at, cx.registers.read(base), active, size_of::<T>());
+            let Some(address) = address.filter(|_| !cx.memory.global.is_logging) else { return slower.run(cx, active) };
+            let mut values = [T::zeroed(); _];
+            cx.memory.local.load_uniform(address, &mut values);
+            set_all(
+                cx.registers,
+                [result],
+                active,
+                #[inline(always)]
+                |lane| [values[lane]],
+            );
             Ok(())
         },
     )
+}
+
+fn local_store<A: Base, T: Value + Pod>(at: Address, source: Reg<T>, slower: Op) -> Op {
+    let base = at.base.typed::<A>();
+    Op::vectorised(
+        #[inline(always)]
+        move |cx, active| {
+            let address = cx.memory.one_local_address(&at, cx.registers.read(base), active, size_of::<T>());
+            let Some(address) = address.filter(|_| !cx.memory.global.is_logging) else { return slower.run(cx, active) };
+            let row = cx.registers.read(source);
+            cx.memory.local.store_uniform(
+                address,
+                &each_lane(
+                    #[inline(always)]
+                    |lane| T::get(row, lane),
+                ),
+                active,
+            );
+            Ok(())
+        },
+    )
+}
+
+const fn has_quick_local_way<T, const N: usize>() -> bool {
+    N == 1 && size_of::<T>() >= 4
 }
 
 /// Each form with a quick way takes long to compile, so only those that compilers often emit have one.
@@ -180,12 +253,18 @@ const fn has_quick_way<T, const N: usize>() -> bool {
 }
 
 #[inline(always)]
-fn set_all<T: Value, const N: usize>(
+fn set_all<T: Value + Pod, const N: usize>(
     registers: &mut Registers,
     results: [Reg<T>; N],
     active: Mask,
     values: impl Fn(usize) -> [T; N],
 ) {
+    if const { N > 1 && size_of::<T>() >= 4 && size_of::<[T; N]>() <= 16 } {
+        for (result, row) in results.into_iter().zip(&split(values)) {
+            registers.write(result, bytemuck::cast_ref(row), active);
+        }
+        return;
+    }
     for (index, result) in results.into_iter().enumerate() {
         registers.compute(
             result,
@@ -228,30 +307,34 @@ fn store_op<A: Base, T: Value + Pod, const N: usize>(at: Address, sources: &[Slo
     if const { !has_quick_way::<T, N>() } {
         return any_addresses;
     }
-    if !at.may_have_pattern() {
-        return any_addresses;
-    }
-    let descents = descents::<A>(size_of::<[T; N]>());
+    let slower = match at.space {
+        _ if const { !has_quick_local_way::<T, N>() } => any_addresses,
+        AddressSpace::Local => return local_store::<A, T>(at, sources[0], any_addresses),
+        AddressSpace::Generic => local_store::<A, T>(at, sources[0], any_addresses),
+        _ => any_addresses,
+    };
+    let steps = Steps::<A>::new(size_of::<[T; N]>());
     Op::vectorised(
         #[inline(always)]
         move |cx, active| {
-            let (registers, bases) = (&*cx.registers, cx.registers.read(base));
-            let rows = sources.map(|source| registers.read(source));
-            if active != Mask::MAX
-                || !cx.memory.store_contiguous(
-                    &at,
-                    bases,
-                    &descents,
-                    #[inline(always)]
-                    |lane| joined::<T, N>(rows, lane),
-                )
-            {
-                return any_addresses.run(cx, active);
+            if active != Mask::MAX {
+                return slower.run(cx, active);
             }
             if cx.memory.global.is_logging {
-                cx.memory.log_operand(&at, bases, active, size_of::<[T; N]>(), AccessKind::Write);
+                cx.memory.observe_once(&at, cx.registers.read(base), active, size_of::<[T; N]>(), AccessKind::Write);
             }
-            Ok(())
+            cx.registers.spread(base, &steps);
+            let Some(spread) = cx.registers.known_spread(base) else { return slower.run(cx, active) };
+            let rows = sources.map(|source| cx.registers.read(source));
+            match cx.memory.store_contiguous::<A, _>(
+                &at,
+                spread,
+                #[inline(always)]
+                |lane| joined::<T, N>(rows, lane),
+            ) {
+                true => Ok(()),
+                false => slower.run(cx, active),
+            }
         },
     )
 }

@@ -26,6 +26,7 @@ mod moves;
 mod names;
 mod opcodes;
 mod operand;
+mod packing;
 mod printf;
 mod sync;
 mod system;
@@ -35,56 +36,28 @@ mod video;
 mod warp;
 
 use decoder::{Decoder, Lowered, invalid, unsupported};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::code::Code;
 use super::flow::{Callee, Flow};
 use super::memory::{MAX_SHARED, RESERVED_SHARED, Variables};
+use super::op::Op;
 use super::preset::Preset;
 use super::program::{FunctionId, Variable};
 use super::registers::{Slot, Width};
-use super::{Options, Pc, Program};
+use super::{Options, Pc, Program, RegisterId};
 use crate::ptx::{self, Module, ParseError, Space};
 
 pub fn lower(variables: &Variables, kernel: &ptx::Function, options: Options) -> Result<Program, ParseError> {
-    let module = &variables.module;
-    let program = Program {
-        module: module.clone(),
-        layout: variables.layout,
-        instructions: Vec::new(),
-        functions: Vec::new(),
-        registers: Vec::new(),
-        variables: Vec::new(),
-        lines: Default::default(),
-        order_matters: false,
-        reads_clock: false,
-        static_shared: RESERVED_SHARED..RESERVED_SHARED,
-        dynamic_shared_start: 0,
-        ops: Vec::new(),
-        controls: Vec::new(),
-        allocation: Default::default(),
-        presets: Vec::new(),
-        function_ids: FxHashMap::default(),
-    };
-    let (queue, presets, scratch, carry, shared_offsets, hints, reduction) = Default::default();
-    let mut builder = Builder {
-        module,
-        variables,
-        options,
-        program,
-        queue,
-        presets,
-        scratch,
-        carry,
-        shared_offsets,
-        dynamic_align: 16,
-        hints,
-        reduction,
-    };
-    builder.function_id(module.function_index(&kernel.name).expect("the kernel is one of the module's"));
-    while let Some(&declaration) = builder.queue.get(builder.program.functions.len()) {
-        function::lower(&mut builder, declaration)?;
-    }
-    Ok(builder.finish())
+    Builder::new(variables, options).build(kernel)
+}
+
+/// The same kernel with the same instructions and schedule, but faster, since its registers are packed. Only the
+/// `watched` ones can be looked at, and they have the same slots as in `plain`.
+pub fn pack(variables: &Variables, plain: &Program, fuse: bool, watched: &[RegisterId]) -> Result<Program, ParseError> {
+    let mut builder = Builder::new(variables, Options { fuse, keep_registers: false });
+    (builder.slots, builder.watched) = (packing::slots(&mut builder, plain, watched), watched.to_vec());
+    builder.build(plain.kernel())
 }
 
 /// What the functions of one program share while they are lowered.
@@ -93,6 +66,12 @@ struct Builder<'m> {
     variables: &'m Variables,
     options: Options,
     program: Program,
+    /// By instruction.
+    ops: Vec<Op>,
+    /// By register, if they have been chosen beforehand.
+    slots: Vec<Slot>,
+    /// Registers that keep their values whatever the options say.
+    watched: Vec<RegisterId>,
     /// The module's index of each function that has been given an id.
     queue: Vec<usize>,
     presets: FxHashMap<(Preset, Width), Slot>,
@@ -108,7 +87,61 @@ struct Builder<'m> {
     reduction: Option<(&'static str, u32, bool)>,
 }
 
-impl Builder<'_> {
+impl<'m> Builder<'m> {
+    fn new(variables: &'m Variables, options: Options) -> Self {
+        let module = &variables.module;
+        let program = Program {
+            module: module.clone(),
+            layout: variables.layout,
+            instructions: Vec::new(),
+            functions: Vec::new(),
+            registers: Vec::new(),
+            variables: Vec::new(),
+            lines: Default::default(),
+            order_matters: false,
+            reads_clock: false,
+            static_shared: RESERVED_SHARED..RESERVED_SHARED,
+            dynamic_shared_start: 0,
+            code: Code::default(),
+            controls: Vec::new(),
+            allocation: Default::default(),
+            presets: Vec::new(),
+            function_ids: FxHashMap::default(),
+        };
+        let (ops, slots, watched, queue, presets, scratch, carry, shared_offsets, hints, reduction) =
+            Default::default();
+        Self {
+            module,
+            variables,
+            options,
+            program,
+            ops,
+            slots,
+            watched,
+            queue,
+            presets,
+            scratch,
+            carry,
+            shared_offsets,
+            dynamic_align: 16,
+            hints,
+            reduction,
+        }
+    }
+
+    fn build(mut self, kernel: &ptx::Function) -> Result<Program, ParseError> {
+        self.function_id(self.module.function_index(&kernel.name).expect("the kernel is one of the module's"));
+        while let Some(&declaration) = self.queue.get(self.program.functions.len()) {
+            function::lower(&mut self, declaration)?;
+        }
+        Ok(self.finish())
+    }
+
+    /// The slot for the next register.
+    fn next_slot(&mut self, width: Width) -> Slot {
+        self.slots.get(self.program.registers.len()).copied().unwrap_or_else(|| self.program.allocation.add(width))
+    }
+
     /// The id of the module's `declaration`th function, which will be lowered if it has not been.
     fn function_id(&mut self, declaration: usize) -> FunctionId {
         *self.program.function_ids.entry(declaration).or_insert_with(|| {
@@ -145,10 +178,13 @@ impl Builder<'_> {
         for id in self.recursive_functions() {
             let function = &mut self.program.functions[id];
             let registers = &self.program.registers[function.registers.start as usize..function.registers.end as usize];
-            function.saved.extend(registers.iter().map(|register| register.slot));
+            let mut is_covered: FxHashSet<Slot> = self.presets.values().copied().collect();
+            function
+                .saved
+                .extend(registers.iter().map(|register| register.slot).filter(|&slot| is_covered.insert(slot)));
             function.saved.append(&mut function.hidden);
         }
-        self.program
+        Program { code: Code::new(self.ops), ..self.program }
     }
 
     fn recursive_functions(&self) -> Vec<usize> {

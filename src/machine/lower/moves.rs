@@ -11,14 +11,16 @@ use crate::ptx::{Operand, Type};
 
 /// Copies between two registers of one width.
 pub fn copy(to: Slot, from: Slot) -> Op {
-    match to.width {
+    let op = match to.width {
+        _ if to == from => return Op::nothing(),
         Width::Bit => on_predicates(to, [from], |[a]| a),
         Width::Word => Op::unary(to.typed(), from.typed(), |a: u32| a),
         Width::Double => Op::unary(to.typed(), from.typed(), |a: u64| a),
         Width::Quad => {
             Op::sequence(to.halves().into_iter().zip(from.halves()).map(|(to, from)| copy(to, from)).collect())
         }
-    }
+    };
+    op.copying(to, from)
 }
 
 pub fn mov(d: &mut Decoder) -> Lowered {
@@ -92,6 +94,9 @@ pub fn cvta(d: &mut Decoder) -> Lowered {
     let distance = if to_space { window.wrapping_neg() } else { window };
     if space == AddressSpace::Generic {
         return d.unknown_form();
+    }
+    if distance == 0 && matches!(ty, Type::U32 | Type::U64) {
+        return d.slots(ty, &[ty]).map(|(to, from)| copy(to, from[0]));
     }
     by_width!(d, ty, T => d.unary([ty; 2], move |address: T| address.wrapping_add(distance as T)))
 }

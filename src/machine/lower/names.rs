@@ -120,8 +120,8 @@ impl<'a> Names<'a> {
             if variable.vector > 1 {
                 name = format!("{name}.{}", ELEMENTS[element as usize % ELEMENTS.len()]);
             }
+            let (ty, slot): (Type, _) = (variable.ty, builder.next_slot(Width::of(variable.ty)));
             let program = &mut builder.program;
-            let (ty, slot): (Type, _) = (variable.ty, program.allocation.add(Width::of(variable.ty)));
             program.registers.push(Register {
                 name,
                 ty,

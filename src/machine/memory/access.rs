@@ -16,11 +16,6 @@ pub struct Address {
 }
 
 impl Address {
-    /// Whether [`super::Port::pattern_to_read`] and [`super::Port::store_contiguous`] can serve it.
-    pub fn may_have_pattern(&self) -> bool {
-        matches!(self.space, AddressSpace::Generic | AddressSpace::Global | AddressSpace::Shared)
-    }
-
     /// One lane's address, in the operand's own space.
     #[inline]
     pub fn of(&self, registers: &Registers, lane: usize) -> u64 {

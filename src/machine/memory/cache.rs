@@ -29,15 +29,17 @@ pub struct Global<'m> {
     pub is_forgiving: bool,
     /// Atomic operations take the highest lane first.
     pub is_reversed: bool,
+    /// A buffer of up to this size is likely to be written all over, if it is written at all.
+    pub dense_size: u64,
 }
 
 impl<'m> Global<'m> {
     pub(super) const NOTHING: Cached<'m> = Cached { window: Window::EMPTY, journal: None };
 
     pub fn new(memory: &'m Memory, is_shared: bool) -> Self {
-        let (writes, log, is_logging, is_forgiving, is_reversed) = Default::default();
+        let (writes, log, is_logging, is_forgiving, is_reversed, dense_size) = Default::default();
         let (cache, last_read) = ([Self::NOTHING; 256], [0; 256]);
-        Self { memory, cache, last_read, is_shared, writes, log, is_logging, is_forgiving, is_reversed }
+        Self { memory, cache, last_read, is_shared, writes, log, is_logging, is_forgiving, is_reversed, dense_size }
     }
 
     /// To be called when an allocation goes away.
@@ -69,6 +71,9 @@ impl<'m> Global<'m> {
                 return Err(Cause::Illegal(format!("{kind} at `{}`, which is constant", region.name)));
             }
             region.set_written(true);
+            if region.size <= self.dense_size {
+                region.prepare_to_write();
+            }
         }
         self.cache[entry] = Cached { window, journal: self.memory.keeps_history.then_some(region) };
         Ok(self.cache[entry])

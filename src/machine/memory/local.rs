@@ -70,11 +70,12 @@ impl LocalMemory {
 
     /// Every lane's value at one aligned address.
     #[inline(always)]
-    pub fn load_uniform<const SIZE: usize>(&self, address: u32, values: &mut Lanes<[u8; SIZE]>) {
-        let (rows, shift) = (self.words(address & !3, SIZE as u32), address % 4 * 8);
+    pub fn load_uniform<T: Pod>(&self, address: u32, values: &mut Lanes<T>) {
+        let (rows, shift) =
+            (self.words(address & !3, size_of::<T>() as u32), if size_of::<T>() < 4 { address % 4 * 8 } else { 0 });
         let value = |_: &_, lane: usize| {
-            let mut value = [0; SIZE];
-            for (word, part) in value.chunks_mut(4).enumerate() {
+            let mut value = T::zeroed();
+            for (word, part) in bytemuck::bytes_of_mut(&mut value).chunks_mut(4).enumerate() {
                 part.copy_from_slice(&(rows[word].0[lane] >> shift).to_le_bytes()[..part.len()]);
             }
             value

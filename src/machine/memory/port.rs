@@ -1,17 +1,18 @@
 //! A running warp's way to every state space.
 //!
-//! There are three ways, each tried if the one before fails. Addresses that form a pattern are checked by its ends.
-//! [`Port::load`], [`Port::store`] and [`Port::update`] test the addresses of all lanes at once against the allocation
+//! There are three ways, each tried if the one before fails. Addresses that form a pattern are checked by its ends, in
+//! `quick.rs`. [`Port::load`], [`Port::store`] and [`Port::update`] test the addresses of all lanes at once against the allocation
 //! that the first one points into. The rest go lane by lane, where faults are found.
 
 use bytemuck::Pod;
 
-use super::access::{Access, AccessKind, Address};
+use super::access::{AccessKind, Address};
 use super::cache::{Cached, Global};
 use super::layout::{AddressSpace, RANK_SHIFT};
 use super::local::LocalMemory;
 use super::shared::SharedMemory;
-use super::window::{Pattern, Pointer, Window};
+use super::spread::Pointer;
+use super::window::Window;
 use super::{Region, whereabouts};
 use crate::machine::lanes::{GROUP, by_groups, lanes_where};
 use crate::machine::op::Outcome;
@@ -39,14 +40,14 @@ enum Place<'w> {
 
 /// Calls `$function` for the size of `$T`, so that all types of one size share its code.
 macro_rules! by_size {
-    ($T:ty, $function:ident $arguments:tt) => {
+    ($A:ty, $T:ty, $function:ident $arguments:tt) => {
         match size_of::<$T>() {
-            1 => $function::<1> $arguments,
-            2 => $function::<2> $arguments,
-            4 => $function::<4> $arguments,
-            8 => $function::<8> $arguments,
-            16 => $function::<16> $arguments,
-            32 => $function::<32> $arguments,
+            1 => $function::<$A, 1> $arguments,
+            2 => $function::<$A, 2> $arguments,
+            4 => $function::<$A, 4> $arguments,
+            8 => $function::<$A, 8> $arguments,
+            16 => $function::<$A, 16> $arguments,
+            32 => $function::<$A, 32> $arguments,
             size => unreachable!("no instruction moves {size} bytes for a lane"),
         }
     };
@@ -55,7 +56,7 @@ macro_rules! by_size {
 impl Port<'_, '_> {
     /// The allocation that holds `address`, by addresses of `space`; an empty window for local memory or none.
     #[inline(always)]
-    fn window(&mut self, space: AddressSpace, address: u64, hint: u8, kind: AccessKind) -> Cached<'_> {
+    pub(super) fn window(&mut self, space: AddressSpace, address: u64, hint: u8, kind: AccessKind) -> Cached<'_> {
         let layout = &self.launch.program.layout;
         let (actual, distance) = match space {
             AddressSpace::Generic => (layout.space_of(address), layout.window(layout.space_of(address))),
@@ -82,89 +83,51 @@ impl Port<'_, '_> {
         }
     }
 
-    /// The allocation that the operand used last, or the block's shared memory. It need not hold any of its addresses.
+    /// The one valid local address that all active lanes give, if they do.
     #[inline(always)]
-    fn last_window(&mut self, at: &Address, kind: AccessKind) -> Window<'_> {
-        match at.space {
-            AddressSpace::Shared => self.shared.window(self.rank),
-            _ => self.global.cache[Global::entry(at.hint, kind)].window,
-        }
-    }
-
-    /// The quick way to load: the places of all lanes, if they are valid and `STEP` elements apart in each group.
-    /// The operand's space must be one of [`Address::may_have_pattern`].
-    #[inline(always)]
-    pub fn pattern_to_read<A: Pointer, T, const STEP: usize>(
-        &mut self,
-        at: &Address,
-        bases: &Lanes<A>,
-        descents: &[A; GROUP],
-    ) -> Option<Pattern<'_, T, STEP>> {
-        if at.space == AddressSpace::Shared {
-            return self.shared.window(self.rank).pattern(bases, at.offset, descents);
-        }
-        let (entry, first) = (Global::entry(at.hint, AccessKind::Read), bases[0].widen());
-        let pattern = self.global.cache[entry].window.pattern(bases, at.offset, descents)?;
-        // The next warp, or the next time round, usually reads as far on again. The host cannot see that for itself,
-        // since all loads are the same few machine instructions.
-        pattern.prefetch(first.wrapping_sub(std::mem::replace(&mut self.global.last_read[entry], first)));
-        Some(pattern)
-    }
-
-    /// The quick way to store for all lanes. Returns false, having done nothing, unless they are contiguous in each group.
-    #[inline(always)]
-    pub fn store_contiguous<A: Pointer, T: Pod>(
-        &mut self,
-        at: &Address,
-        bases: &Lanes<A>,
-        descents: &[A; GROUP],
-        value: impl Fn(usize) -> T,
-    ) -> bool {
-        let journal = self.global.cache[Global::entry(at.hint, AccessKind::Write)]
-            .journal
-            .filter(|_| at.space != AddressSpace::Shared);
-        let Some(mut places) = self.last_window(at, AccessKind::Write).pattern::<A, T, 1>(bases, at.offset, descents)
-        else {
-            return false;
-        };
-        if let Some(region) = journal {
-            save_groups(region, bases, at.offset, size_of::<[T; GROUP]>());
-        }
-        by_groups(
-            &mut places,
-            #[inline(always)]
-            |_, lane| value(lane),
-            #[inline(always)]
-            |places, lane, value| places.set(lane, value),
-        );
-        self.global.writes += 1;
-        true
-    }
-
-    /// If every active lane's is a valid local address: what to subtract from them, and the one address if they share one.
-    #[inline(always)]
-    fn local_places(
+    pub fn one_local_address<A: Pointer>(
         &self,
-        space: AddressSpace,
-        addresses: &Lanes<u64>,
+        at: &Address,
+        bases: &Lanes<A>,
         active: Mask,
-        size: u64,
-    ) -> Option<(u64, Option<u32>)> {
-        let first = addresses[first_lane(active)];
-        let start = self.local_window(space, first)?;
-        let last = u64::from(self.stack_top).checked_sub(size)?;
-        let is_valid = |address: u64| address.wrapping_sub(start) <= last && address.is_multiple_of(size);
-        if lanes_where(|lane| addresses[lane] != first) & active == 0 {
-            return is_valid(first).then(|| (start, Some((first - start) as u32)));
-        }
-        lanes_of(active).all(|lane| is_valid(addresses[lane])).then_some((start, None))
+        size: usize,
+    ) -> Option<u32> {
+        let first = bases[first_lane(active)];
+        let address = first.plus(at.offset).widen();
+        let address = address - self.local_window(at.space, address)?;
+        (self.is_on_stack(address, size)
+            && lanes_where(
+                #[inline(always)]
+                |lane| bases[lane] != first,
+            ) & active
+                == 0)
+            .then_some(address as u32)
+    }
+
+    #[inline(always)]
+    fn is_on_stack(&self, address: u64, size: usize) -> bool {
+        address.saturating_add(size as u64) <= self.stack_top.into() && address.is_multiple_of(size as u64)
+    }
+
+    /// Each lane's local address, if the first lane's is in local memory and all are valid.
+    #[inline(always)]
+    fn local_addresses<A: Pointer>(
+        &self,
+        at: &Address,
+        bases: &Lanes<A>,
+        active: Mask,
+        size: usize,
+    ) -> Option<Lanes<u64>> {
+        let start = self.local_window(at.space, address(at, bases, first_lane(active)))?;
+        let addresses = each_lane(|lane| address(at, bases, lane).wrapping_sub(start));
+        lanes_of(active).all(|lane| self.is_on_stack(addresses[lane], size)).then_some(addresses)
     }
 
     /// Loads one naturally aligned `T` for each active lane. `bases` is the operand's base register.
     #[inline(always)]
     pub fn load<A: Pointer, T: Pod>(&mut self, at: &Address, bases: &Lanes<A>, active: Mask) -> Outcome<Lanes<T>> {
-        let (addresses, mut values) = (addresses(at, bases), [T::zeroed(); LANES]);
-        by_size!(T, gather(self, at, &addresses, active, bytemuck::cast_slice_mut(&mut values)))?;
+        let mut values = [T::zeroed(); LANES];
+        by_size!(A, T, gather(self, at, bases, active, bytemuck::cast_slice_mut(&mut values)))?;
         Ok(values)
     }
 
@@ -177,7 +140,7 @@ impl Port<'_, '_> {
         values: &Lanes<T>,
         active: Mask,
     ) -> Outcome {
-        by_size!(T, scatter(self, at, &addresses(at, bases), active, bytemuck::cast_slice(values)))
+        by_size!(A, T, scatter(self, at, bases, active, bytemuck::cast_slice(values)))
     }
 
     /// Atomically replaces each active lane's `T` by `f(lane, old)`, one lane after another. Returns the old values.
@@ -189,28 +152,38 @@ impl Port<'_, '_> {
         active: Mask,
         f: impl Fn(usize, T) -> T,
     ) -> Outcome<Lanes<T>> {
-        let (addresses, mut offsets) = (addresses(at, bases), [0; LANES]);
-        self.observe(at.space, &addresses, active, size_of::<T>(), AccessKind::Atomic);
+        let mut offsets = [A::zeroed(); LANES];
+        self.observe(at, bases, active, size_of::<T>(), AccessKind::Atomic);
         let (memory, mut old) = (self.global.memory, [T::zeroed(); LANES]);
         let _exclusive = (self.global.is_shared && at.space != AddressSpace::Shared).then(|| memory.atomics.lock());
         let is_reversed = self.global.is_reversed;
         let (turns, flip) = if is_reversed { (active.reverse_bits(), LANES - 1) } else { (active, 0) };
         let in_order = || lanes_of(turns).map(|turn| (turn ^ flip) % LANES);
         let Cached { window, journal } =
-            self.window(at.space, addresses[first_lane(active)], at.hint, AccessKind::Atomic);
+            self.window(at.space, address(at, bases, first_lane(active)), at.hint, AccessKind::Atomic);
         let mut changed = false;
-        if let Some(places) = window.places::<T>(&addresses, active, &mut offsets) {
+        if let Some(places) = window.places::<A, T>(bases, at.offset, active, &mut offsets) {
             if let Some(region) = journal {
-                save_pages(region, &addresses, active, size_of::<T>());
+                save_pages(region, &addresses(at, bases), active, size_of::<T>());
             }
-            let apply = |lane: usize| {
+            let mut apply = |lane: usize| {
                 old[lane] = places.get(lane);
                 let new = f(lane, old[lane]);
-                changed |= new != old[lane];
                 places.set(lane, new);
+                new != old[lane]
             };
-            if active == Mask::MAX && !is_reversed { (0..LANES).for_each(apply) } else { in_order().for_each(apply) }
+            if active == Mask::MAX && !is_reversed {
+                changed = apply(0);
+                // Mostly the first lane settles it, and then the others need not compare.
+                match changed {
+                    true => (1..LANES).for_each(|lane| _ = apply(lane)),
+                    false => (1..LANES).for_each(|lane| changed |= apply(lane)),
+                }
+            } else {
+                in_order().for_each(|lane| changed |= apply(lane));
+            }
         } else {
+            let addresses = addresses(at, bases);
             self.check_each(at, &addresses, active, size_of::<T>(), AccessKind::Atomic)?;
             for lane in in_order() {
                 self.read_quietly(at, lane, addresses[lane], size_of::<T>(), bytemuck::bytes_of_mut(&mut old[lane]))?;
@@ -352,59 +325,6 @@ impl Port<'_, '_> {
             cause(BadAccess { kind, size: size as u32, address, whereabouts }).in_lane(lane)
         })
     }
-
-    #[inline(always)]
-    fn observe(&mut self, space: AddressSpace, addresses: &Lanes<u64>, lanes: Mask, size: usize, kind: AccessKind) {
-        if self.global.is_logging {
-            self.log(space, addresses, lanes, size, kind);
-        }
-    }
-
-    /// Tells the observer of an access that goes the quick way.
-    #[inline(never)]
-    pub fn log_operand<A: Pointer>(
-        &mut self,
-        at: &Address,
-        bases: &Lanes<A>,
-        lanes: Mask,
-        size: usize,
-        kind: AccessKind,
-    ) {
-        self.log(at.space, &addresses(at, bases), lanes, size, kind);
-    }
-
-    fn observe_one(&mut self, space: AddressSpace, lane: usize, address: u64, size: usize, kind: AccessKind) {
-        if self.global.is_logging {
-            self.log(space, &[address; LANES], 1 << lane, size, kind);
-        }
-    }
-
-    #[cold]
-    fn log(&mut self, space: AddressSpace, addresses: &Lanes<u64>, lanes: Mask, size: usize, kind: AccessKind) {
-        let (log, size, window) = (&mut self.global.log, size as u32, self.launch.program.layout.window(space));
-        match space {
-            AddressSpace::Generic | AddressSpace::Global => push_moved(log, kind, size, lanes, addresses, u64::MAX, 0),
-            AddressSpace::Shared if self.rank != 0 => {
-                let addresses = each_lane(|lane| self.launch.generic(self.rank, space, addresses[lane]));
-                log.push(Access { kind, size, lanes, addresses });
-            }
-            _ => push_moved(log, kind, size, lanes, addresses, u32::MAX.into(), window),
-        }
-    }
-}
-
-/// Logs an access whose generic addresses are `address & mask`, plus `window`. The checks spend much of their time here.
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn push_moved(
-    log: &mut Vec<Access>,
-    kind: AccessKind,
-    size: u32,
-    lanes: Mask,
-    addresses: &Lanes<u64>,
-    mask: u64,
-    window: u64,
-) {
-    log.push(Access { kind, size, lanes, addresses: each_lane(|lane| (addresses[lane] & mask) + window) });
 }
 
 impl Launch {
@@ -432,8 +352,16 @@ impl Launch {
 }
 
 #[inline(always)]
-fn addresses<A: Pointer>(at: &Address, bases: &Lanes<A>) -> Lanes<u64> {
-    each_lane(|lane| bases[lane].plus(at.offset).widen())
+fn address<A: Pointer>(at: &Address, bases: &Lanes<A>, lane: usize) -> u64 {
+    bases[lane].plus(at.offset).widen()
+}
+
+#[inline(always)]
+pub(super) fn addresses<A: Pointer>(at: &Address, bases: &Lanes<A>) -> Lanes<u64> {
+    each_lane(
+        #[inline(always)]
+        |lane| address(at, bases, lane),
+    )
 }
 
 #[inline(never)]
@@ -447,65 +375,74 @@ fn save_pages(region: &Region, addresses: &Lanes<u64>, active: Mask, size: usize
     lanes_of(active).for_each(|lane| region.save_pages(addresses[lane], size));
 }
 
-#[inline(never)]
-fn save_groups<A: Pointer>(region: &Region, bases: &Lanes<A>, offset: u64, size: usize) {
-    bases.iter().step_by(GROUP).for_each(|base| region.save_pages(base.plus(offset).widen(), size));
-}
-
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn gather<const SIZE: usize>(
+fn gather<A: Pointer, const SIZE: usize>(
     port: &mut Port,
     at: &Address,
-    addresses: &Lanes<u64>,
+    bases: &Lanes<A>,
     active: Mask,
     bytes: &mut [u8],
 ) -> Outcome {
-    port.observe(at.space, addresses, active, SIZE, AccessKind::Read);
+    port.observe(at, bases, active, SIZE, AccessKind::Read);
     let values: &mut Lanes<[u8; SIZE]> = &mut bytemuck::cast_slice_mut(bytes)[0];
-    match port.local_places(at.space, addresses, active, SIZE as u64) {
-        Some((_, Some(address))) => port.local.load_uniform(address, values),
-        Some((start, None)) => {
-            lanes_of(active).for_each(|lane| port.local.read(lane, (addresses[lane] - start) as u32, &mut values[lane]))
+    let window = port.window(at.space, address(at, bases, first_lane(active)), at.hint, AccessKind::Read).window;
+    if active.count_ones() as usize <= 2 * GROUP {
+        if window.gather_few(|lane| address(at, bases, lane), active, values).is_some() {
+            return Ok(());
         }
-        None => {
-            let window = port.window(at.space, addresses[first_lane(active)], at.hint, AccessKind::Read).window;
-            match window.places(addresses, active, &mut [0; LANES]) {
-                Some(places) => places.gather(active, values),
-                None => port.load_each(at, addresses, active, bytes)?,
-            }
+    } else if let Some(places) = window.places(bases, at.offset, active, &mut [A::zeroed(); LANES]) {
+        if SIZE > 4 {
+            values.iter_mut().enumerate().for_each(|(lane, value)| *value = places.get(lane));
+        } else {
+            by_groups(
+                values,
+                #[inline(always)]
+                |_, lane| places.get(lane),
+                #[inline(always)]
+                |values, lane, value| values[lane] = value,
+            );
         }
+        return Ok(());
+    }
+    if let Some(address) = port.one_local_address(at, bases, active, SIZE) {
+        port.local.load_uniform(address, values);
+    } else if let Some(addresses) = port.local_addresses(at, bases, active, SIZE) {
+        lanes_of(active).for_each(|lane| port.local.read(lane, addresses[lane] as u32, &mut values[lane]));
+    } else {
+        port.load_each(at, &addresses(at, bases), active, bytes)?;
     }
     Ok(())
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn scatter<const SIZE: usize>(
+fn scatter<A: Pointer, const SIZE: usize>(
     port: &mut Port,
     at: &Address,
-    addresses: &Lanes<u64>,
+    bases: &Lanes<A>,
     active: Mask,
     bytes: &[u8],
 ) -> Outcome {
-    port.observe(at.space, addresses, active, SIZE, AccessKind::Write);
+    port.observe(at, bases, active, SIZE, AccessKind::Write);
     let values: &Lanes<[u8; SIZE]> = &bytemuck::cast_slice(bytes)[0];
-    match port.local_places(at.space, addresses, active, SIZE as u64) {
-        Some((_, Some(address))) if SIZE >= 4 => port.local.store_uniform(address, values, active),
-        Some((start, _)) => {
-            lanes_of(active).for_each(|lane| port.local.write(lane, (addresses[lane] - start) as u32, &values[lane]))
+    let Cached { window, journal } =
+        port.window(at.space, address(at, bases, first_lane(active)), at.hint, AccessKind::Write);
+    if let Some(places) = window.places(bases, at.offset, active, &mut [A::zeroed(); LANES]) {
+        if let Some(region) = journal {
+            save_pages(region, &addresses(at, bases), active, SIZE);
         }
-        None => {
-            let Cached { window, journal } =
-                port.window(at.space, addresses[first_lane(active)], at.hint, AccessKind::Write);
-            let mut offsets = [0; LANES];
-            let Some(places) = window.places(addresses, active, &mut offsets) else {
-                return port.store_each(at, addresses, active, bytes);
-            };
-            if let Some(region) = journal {
-                save_pages(region, addresses, active, SIZE);
-            }
-            lanes_of(active).for_each(|lane| places.set(lane, values[lane]));
-            port.global.writes += 1;
+        let store = |lane: usize| places.set(lane, values[lane]);
+        if active == Mask::MAX {
+            (0..LANES).for_each(store)
+        } else {
+            lanes_of(active).for_each(store)
         }
+        port.global.writes += 1;
+    } else if let Some(address) = port.one_local_address(at, bases, active, SIZE).filter(|_| SIZE >= 4) {
+        port.local.store_uniform(address, values, active);
+    } else if let Some(addresses) = port.local_addresses(at, bases, active, SIZE) {
+        lanes_of(active).for_each(|lane| port.local.write(lane, addresses[lane] as u32, &values[lane]));
+    } else {
+        port.store_each(at, &addresses(at, bases), active, bytes)?;
     }
     Ok(())
 }

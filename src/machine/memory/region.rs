@@ -38,6 +38,8 @@ pub struct Region {
     /// 0 if none has been given out since the last change.
     version: AtomicU64,
     journal: OnceLock<Journal>,
+    /// How many bytes threads have taken on in [`Self::prepare_to_write`].
+    prepared: AtomicU64,
 }
 
 /// What the pages that were written since the last checkpoint held before.
@@ -48,7 +50,7 @@ struct Journal {
 
 impl Region {
     pub(super) fn new(id: RegionId, name: &str, address: u64, size: u64, ty: Option<Type>) -> Self {
-        let (is_constant, variables, patches, storage, start, written, version, journal) = Default::default();
+        let (is_constant, variables, patches, storage, start, written, version, journal, prepared) = Default::default();
         Self {
             id,
             name: name.into(),
@@ -63,6 +65,7 @@ impl Region {
             written,
             version,
             journal,
+            prepared,
         }
     }
 
@@ -158,6 +161,16 @@ impl Region {
 
     pub(super) fn window(&self) -> Result<Window<'_>, TraceError> {
         Ok(self.storage()?.window(self.address))
+    }
+
+    /// For a region that is about to be written all over. The threads that call this share the work.
+    pub(super) fn prepare_to_write(&self) {
+        const PIECE: u64 = 2 << 20;
+        let Some(Ok(storage)) = self.storage.get() else { return };
+        while self.prepared.load(Relaxed) < self.size {
+            let start = self.prepared.fetch_add(PIECE, Relaxed).min(self.size);
+            storage.prepare_to_write(start as usize..self.size.min(start + PIECE) as usize);
+        }
     }
 
     pub(super) fn patch(&mut self, offset: u64, file: &DataFile) -> Result<(), TraceError> {

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use memmap2::{MmapMut, MmapOptions, MmapRaw};
 
+use super::spread::{Pointer, Spread};
 use crate::machine::lanes::{GROUP, GROUPS, Lanes, Mask, by_groups, lanes_of, spread};
 
 /// Bytes that several threads may read and write at once.
@@ -54,6 +55,15 @@ impl Storage {
         Ok(Self::Mapped(unsafe { MmapOptions::new().no_reserve_swap().map_copy(file) }?.into()))
     }
 
+    /// Gives this process its own copy of some pages at once. Copying each when it is first written is slower, and much
+    /// slower on many threads, since every copy interrupts them all.
+    pub fn prepare_to_write(&self, #[allow(unused_variables)] part: Range<usize>) {
+        #[cfg(target_os = "linux")]
+        if let Self::Mapped(map) = self {
+            let _ = map.advise_range(memmap2::Advice::PopulateWrite, part.start, part.len());
+        }
+    }
+
     /// The storage, as it is addressed from `start`.
     pub fn window(&self, start: u64) -> Window<'_> {
         let (host, len) = match self {
@@ -79,37 +89,6 @@ impl Storage {
     }
 }
 
-/// A lane's address, before the instruction's offset is added.
-pub trait Pointer: Pod + Eq + Send + Sync + std::ops::BitOr<Output = Self> + std::ops::BitXor<Output = Self> {
-    /// Adds, wrapping at the pointer's own width.
-    fn plus(self, offset: u64) -> Self;
-    fn widen(self) -> u64;
-}
-
-impl Pointer for u32 {
-    #[inline(always)]
-    fn plus(self, offset: u64) -> Self {
-        self.wrapping_add(offset as u32)
-    }
-
-    #[inline(always)]
-    fn widen(self) -> u64 {
-        self.into()
-    }
-}
-
-impl Pointer for u64 {
-    #[inline(always)]
-    fn plus(self, offset: u64) -> Self {
-        self.wrapping_add(offset)
-    }
-
-    #[inline(always)]
-    fn widen(self) -> u64 {
-        self
-    }
-}
-
 /// A run of device addresses and the host memory behind it.
 #[derive(Clone, Copy)]
 pub struct Window<'a> {
@@ -119,30 +98,16 @@ pub struct Window<'a> {
     memory: PhantomData<&'a UnsafeCell<[u8]>>,
 }
 
-/// What to add to each address of a group to get its first, if they rise by `step` from lane to lane.
-pub fn descents<A: Pointer>(step: usize) -> [A; GROUP] {
-    std::array::from_fn(|index| A::zeroed().plus(((index * step) as u64).wrapping_neg()))
-}
-
-/// Whether each group's addresses rise as `descents` says. Testing by groups lets a block that is only 8 or 16 threads
-/// wide show a pattern too.
-#[inline(always)]
-fn follows<A: Pointer>(bases: &Lanes<A>, descents: &[A; GROUP]) -> bool {
-    // If the compiler knew which lanes these are, or that only zero matters, it would take the vectors apart.
-    let (firsts, mut stray) = (black_box(bases), A::zeroed());
-    for group in 0..GROUPS {
-        let first = firsts[group * GROUP];
-        for (index, descent) in descents.iter().enumerate() {
-            stray = stray | bases[group * GROUP + index].plus(descent.widen()) ^ first;
-        }
-    }
-    black_box(stray) == A::zeroed()
-}
-
 /// The checked places of a warp's `T`s: in each group, `STEP` of them apart.
 pub struct Pattern<'a, T, const STEP: usize> {
     starts: [*mut T; GROUPS],
     memory: PhantomData<Window<'a>>,
+}
+
+pub enum Patterned<'a, T> {
+    /// The lanes of each group share one place.
+    Same(Pattern<'a, T, 0>),
+    Contiguous(Pattern<'a, T, 1>),
 }
 
 impl<T, const STEP: usize> Pattern<'_, T, STEP> {
@@ -150,12 +115,18 @@ impl<T, const STEP: usize> Pattern<'_, T, STEP> {
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     pub fn prefetch(&self, distance: u64) {
-        #[cfg(target_arch = "x86_64")]
         for start in self.starts {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: every x86-64 has the instruction, and it does not fault.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_byte_add(distance as usize).cast()) }
+            prefetch(start.wrapping_byte_add(distance as usize).cast());
         }
+    }
+}
+
+#[inline(always)]
+fn prefetch(#[allow(unused_variables)] place: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, and it does not fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place.cast())
     }
 }
 
@@ -174,9 +145,9 @@ impl<T: Pod, const STEP: usize> Pattern<'_, T, STEP> {
 }
 
 /// The places in a window of one `T` for each lane, all checked. An inactive lane's is the start of the window.
-pub struct Places<'a, T> {
+pub struct Places<'a, A, T> {
     window: Window<'a>,
-    offsets: &'a Lanes<u64>,
+    offsets: &'a Lanes<A>,
     ty: PhantomData<T>,
 }
 
@@ -218,81 +189,84 @@ impl<'a> Window<'a> {
         unsafe { self.host.copy_from(bytes.as_ptr(), bytes.len()) }
     }
 
-    /// Checks all lanes, active or not, at once, if their addresses are `STEP` elements apart in each group.
-    /// `descents` must be those of that step: if they are not, the wrong places are found, but none outside.
+    /// Checks all lanes, active or not, at once, if their addresses form a pattern that suits `T`.
     #[inline(always)]
-    pub fn pattern<A: Pointer, T, const STEP: usize>(
-        self,
-        bases: &Lanes<A>,
-        offset: u64,
-        descents: &[A; GROUP],
-    ) -> Option<Pattern<'a, T, STEP>> {
-        let last = self.len.checked_sub((size_of::<T>() * ((GROUP - 1) * STEP + 1)) as u64)?;
-        let (mut starts, mut low_bits) = ([std::ptr::null_mut(); GROUPS], 0);
-        for (group, start) in starts.iter_mut().enumerate() {
-            let address = bases[group * GROUP].plus(offset).widen();
-            let place = Some(address.wrapping_sub(self.start)).filter(|&place| place <= last)?;
-            (*start, low_bits) = (self.host.wrapping_add(place as usize).cast(), low_bits | address);
+    pub fn pattern<T>(self, spread: &Spread, lowest: u64) -> Option<Patterned<'a, T>> {
+        let ((starts, extent), place) = (spread.starts_and_extent(), lowest.wrapping_sub(self.start));
+        if place > self.len.checked_sub(u64::from(extent) + size_of::<T>() as u64)?
+            || !spread.is_aligned(lowest, size_of::<T>())
+        {
+            return None;
         }
-        (low_bits.is_multiple_of(size_of::<T>() as u64) && follows(bases, descents))
-            .then_some(Pattern { starts, memory: PhantomData })
+        let host = self.host.wrapping_add(place as usize);
+        let starts = std::array::from_fn(|group| host.wrapping_add(starts[group] as usize).cast());
+        match spread.step() {
+            0 => Some(Patterned::Same(Pattern { starts, memory: PhantomData })),
+            step if step == size_of::<T>() => Some(Patterned::Contiguous(Pattern { starts, memory: PhantomData })),
+            _ => None,
+        }
     }
 
     /// Checks the address of every active lane at once. `offsets` is room to work in.
     #[inline(always)]
-    pub fn places<'o, T>(
+    pub fn places<'o, A: Pointer, T>(
         self,
-        addresses: &Lanes<u64>,
+        bases: &Lanes<A>,
+        offset: u64,
         active: Mask,
-        offsets: &'o mut Lanes<u64>,
-    ) -> Option<Places<'o, T>>
+        offsets: &'o mut Lanes<A>,
+    ) -> Option<Places<'o, A, T>>
     where
         'a: 'o,
     {
-        let last = self.len.checked_sub(size_of::<T>() as u64)?;
+        // With a window this small, an offset is inside if neither it nor the room after it is negative.
+        let is_near = self.len <= A::MAX / 2 && self.start <= A::MAX - self.len;
+        let last = self.len.checked_sub(size_of::<T>() as u64).filter(|_| is_near)?;
+        let distance = offset.wrapping_sub(self.start);
         by_groups(
             offsets,
             #[inline(always)]
-            |_, lane| addresses[lane].wrapping_sub(self.start) & spread(active, lane) as u64,
+            |_, lane| bases[lane].plus(distance) & A::zeroed().plus(spread(active, lane) as u64),
             #[inline(always)]
             |offsets, lane, offset| offsets[lane] = offset,
         );
-        // Windows are far smaller than 2^63, so an offset is inside if neither it nor the room after it is negative.
-        let (offsets, mut all, mut room) = (black_box(&*offsets), 0, 0);
+        let (offsets, mut faults) = (black_box(&*offsets), A::zeroed());
+        let [last, sign, misaligned] =
+            [last, A::MAX / 2 + 1, size_of::<T>() as u64 - 1].map(|bits| A::zeroed().plus(bits));
         for &offset in offsets {
-            (all, room) = (all | offset, room | last.wrapping_sub(offset));
+            faults = faults | offset & (sign | misaligned) | last.plus(offset.widen().wrapping_neg()) & sign;
         }
-        let (all, room) = (black_box(all), black_box(room));
-        let is_valid = (all | room) >> 63 == 0 && (all | self.start).is_multiple_of(size_of::<T>() as u64);
+        let is_valid = black_box(faults) == A::zeroed() && self.start.is_multiple_of(size_of::<T>() as u64);
         is_valid.then_some(Places { window: self, offsets, ty: PhantomData })
+    }
+
+    /// Reads for a few lanes, checking each as it comes. Returns `None` at the first that is not valid.
+    #[inline(always)]
+    pub fn gather_few<T: Pod>(self, address: impl Fn(usize) -> u64, active: Mask, values: &mut Lanes<T>) -> Option<()> {
+        let last = self.len.checked_sub(size_of::<T>() as u64)?;
+        for lane in lanes_of(active) {
+            let (address, size) = (address(lane), size_of::<T>() as u64);
+            let place =
+                Some(address.wrapping_sub(self.start)).filter(|&at| at <= last && address.is_multiple_of(size))?;
+            // A lane on its own often walks along a row.
+            prefetch(self.host.wrapping_add(place as usize + 48));
+            // SAFETY: the value starts no later than `last`.
+            values[lane] = unsafe { self.host.add(place as usize).cast::<T>().read_unaligned() };
+        }
+        Some(())
     }
 }
 
-impl<T: Pod> Places<'_, T> {
+impl<A: Pointer, T: Pod> Places<'_, A, T> {
     #[inline(always)]
     pub fn get(&self, lane: usize) -> T {
         // SAFETY: `Window::places` checked every offset.
-        unsafe { self.window.host.add(self.offsets[lane] as usize).cast::<T>().read_unaligned() }
+        unsafe { self.window.host.add(self.offsets[lane].widen() as usize).cast::<T>().read_unaligned() }
     }
 
     #[inline(always)]
     pub fn set(&self, lane: usize, value: T) {
         // SAFETY: `Window::places` checked every offset.
-        unsafe { self.window.host.add(self.offsets[lane] as usize).cast::<T>().write_unaligned(value) }
-    }
-
-    #[inline(always)]
-    pub fn gather(&self, active: Mask, values: &mut Lanes<T>) {
-        if active.count_ones() > GROUP as u32 {
-            by_groups(
-                values,
-                #[inline(always)]
-                |_, lane| self.get(lane),
-                #[inline(always)]
-                |values, lane, value| values[lane] = value,
-            );
-        } else {
-            lanes_of(active).for_each(|lane| values[lane] = self.get(lane));
-        }
+        unsafe { self.window.host.add(self.offsets[lane].widen() as usize).cast::<T>().write_unaligned(value) }
     }
 }

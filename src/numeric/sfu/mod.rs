@@ -130,6 +130,7 @@ pub fn rcp_ftz_f64(a: f64) -> f64 {
     on_high_word(a, unit::rcp, -2)
 }
 
+#[inline(always)]
 pub fn rsqrt_ftz_f64(a: f64) -> f64 {
     on_high_word(a, unit::rsqrt, -1)
 }
@@ -145,16 +146,13 @@ fn on_high_word(a: f64, function: fn(f32) -> f32, halves: i32) -> f64 {
 }
 
 /// The unit's estimate, refined by one step of third order.
+#[inline(always)]
 pub fn rsqrt_f64(a: f64) -> f64 {
-    if a.is_subnormal() && a > 0.0 {
-        return rsqrt_f64(a * power_of_two(54)) * power_of_two(27);
-    }
-    if !a.is_normal() || a < 0.0 {
-        return double::div(1.0, double::sqrt(a));
-    }
-    let estimate = rsqrt_ftz_f64(a);
-    let error = a.mul_add(-(estimate * estimate), 1.0);
-    error.mul_add(0.375, 0.5).mul_add(estimate * error, estimate)
+    let (x, scale) = select(a.is_subnormal(), (a * power_of_two(54), power_of_two(27)), (a, 1.0));
+    let estimate = rsqrt_ftz_f64(x);
+    let error = x.mul_add(-(estimate * estimate), 1.0);
+    let refined = error.mul_add(0.375, 0.5).mul_add(estimate * error, estimate) * scale;
+    select(a > 0.0 && a < f64::INFINITY, refined, double::div(1.0, double::sqrt(a)))
 }
 
 /// The unit's half-precision result: the f32 result, cut further.

@@ -1,0 +1,85 @@
+//! The quick way to memory, for a warp whose addresses form a pattern. It finds no faults: it declines.
+
+use bytemuck::Pod;
+
+use super::Region;
+use super::access::{AccessKind, Address};
+use super::cache::{Cached, Global};
+use super::layout::AddressSpace;
+use super::port::Port;
+use super::spread::{Pointer, Spread};
+use super::window::Patterned;
+use crate::machine::lanes::{GROUP, by_groups};
+
+impl Port<'_, '_> {
+    /// The allocation that is likely to hold `address`.
+    #[inline(always)]
+    fn likely_window(&mut self, at: &Address, spread: &Spread, address: u64, kind: AccessKind) -> Cached<'_> {
+        match at.space {
+            AddressSpace::Shared => Cached { window: self.shared.window(self.rank), journal: None },
+            AddressSpace::Global => self.global.cache[Global::entry(at.hint, kind)],
+            _ if spread.is_scattered() => Global::NOTHING,
+            _ => self.any_window(at, address, kind),
+        }
+    }
+
+    #[inline(never)]
+    fn any_window(&mut self, at: &Address, address: u64, kind: AccessKind) -> Cached<'_> {
+        self.window(at.space, address, at.hint, kind)
+    }
+
+    /// The places of all lanes, active or not.
+    #[inline(always)]
+    pub fn pattern_to_read<A: Pointer, T>(&mut self, at: &Address, spread: &Spread) -> Option<Patterned<'_, T>> {
+        let (lowest, entry) = (spread.lowest::<A>(at.offset), Global::entry(at.hint, AccessKind::Read));
+        if at.space != AddressSpace::Global {
+            return self.likely_window(at, spread, lowest, AccessKind::Read).window.pattern(spread, lowest);
+        }
+        let places = self.global.cache[entry].window.pattern(spread, lowest)?;
+        // The next warp, or the next time round, usually reads as far on again. The host cannot see that for itself,
+        // since all loads are the same few machine instructions.
+        if let Patterned::Contiguous(places) = &places {
+            places.prefetch(lowest.wrapping_sub(std::mem::replace(&mut self.global.last_read[entry], lowest)));
+        }
+        Some(places)
+    }
+
+    /// The same for an operand in the block's own shared memory.
+    #[inline(always)]
+    pub fn pattern_in_shared<A: Pointer, T>(&mut self, offset: u64, spread: &Spread) -> Option<Patterned<'_, T>> {
+        self.shared.window(self.rank).pattern(spread, spread.lowest::<A>(offset))
+    }
+
+    /// Stores for all lanes. Returns false, having done nothing, unless they are contiguous in each group.
+    #[inline(always)]
+    pub fn store_contiguous<A: Pointer, T: Pod>(
+        &mut self,
+        at: &Address,
+        spread: &Spread,
+        value: impl Fn(usize) -> T,
+    ) -> bool {
+        let lowest = spread.lowest::<A>(at.offset);
+        let Cached { window, journal } = self.likely_window(at, spread, lowest, AccessKind::Write);
+        let Some(Patterned::Contiguous(mut places)) = window.pattern::<T>(spread, lowest) else { return false };
+        if let Some(region) = journal {
+            save_groups(region, spread, lowest, size_of::<[T; GROUP]>());
+        }
+        by_groups(
+            &mut places,
+            #[inline(always)]
+            |_, lane| value(lane),
+            #[inline(always)]
+            |places, lane, value| places.set(lane, value),
+        );
+        self.global.writes += 1;
+        true
+    }
+}
+
+#[inline(never)]
+fn save_groups(region: &Region, spread: &Spread, lowest: u64, size: usize) {
+    match spread.starts_and_extent() {
+        (_, extent) if (extent as usize) < 4 * size => region.save_pages(lowest, extent as usize + size / GROUP),
+        (starts, _) => starts.iter().for_each(|&start| region.save_pages(lowest + u64::from(start), size)),
+    }
+}
