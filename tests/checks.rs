@@ -137,6 +137,11 @@ fn bad_and_uninitialised_memory() {
 }
 
 #[test]
+fn uninitialised_parts_of_matrices() {
+    finds_just_what_is_expected("tiles");
+}
+
+#[test]
 fn barriers_masks_and_deadlock() {
     finds_just_what_is_expected("meetings");
 }
@@ -192,7 +197,7 @@ fn harmless_things_are_notes() {
     for (topic, kernel, words) in [
         ("races", "same_value", "one same value"),
         ("meetings", "early_return", "exit without reaching"),
-        ("meetings", "mask_names_lanes_that_go_round", "names lane 16"),
+        ("meetings", "idle_lanes_store_and_leave", "names lane 16"),
         ("nans", "overflow_that_is_dropped", "then dropped"),
     ] {
         let (status, text) = wys(&trace_of(topic, "good", &[kernel], |_| {}), "check", &["--nan"]);

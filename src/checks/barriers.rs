@@ -2,8 +2,9 @@
 //!
 //! Each arrival is compared with the first of its phase. `bar` and `barrier.aligned` promise that a warp's lanes come to
 //! one instruction, and without a thread count they are `__syncthreads`, which promises the same of the whole block.
-//! A barrier does not wait for threads that have exited. So those are an error only if they went round the barrier and
-//! stored something after it; otherwise they cannot be told from an early `return`, and get a note.
+//! A barrier does not wait for threads that have exited. So those are an error only if they stored something or branched
+//! at a place that the barrier leads to: they went round it, or left its loop early. Otherwise they cannot be told from
+//! an early `return`, and get a note.
 //!
 //! It misses threads that reach one barrier in different rounds of a loop.
 
@@ -100,8 +101,8 @@ impl Barriers {
         for warp in 0..launch.warps_per_block() {
             let (id, seat) = (WarpId { warp, ..here }, at.seat.warp - here.warp as usize + warp as usize);
             let absent = launch.threads_of(warp) & !at.warps[seat].live;
-            if let Some((lane, store)) = at.bypasser(seat, first.spot, absent) {
-                let other = || Part::new(store, id, lane, "went round the barrier to here");
+            if let Some((lane, store)) = at.bypasser(seat, first.spot, absent, |a, b| at.sites.reaches(a, b)) {
+                let other = || Part::new(store, id, lane, "was last here, and exits without it");
                 return first.report(at, false, || "only part of the block reaches this barrier".into(), other);
             }
             if absent != 0 {
@@ -125,6 +126,10 @@ impl Checker for Barriers {
     fn before(&mut self, at: &mut Moment) {
         let visit = Visit { spot: at.step.spot, position: at.step.position(), lane: first_lane(at.step.active) };
         self.gathering[at.seat.warp].push(visit);
+    }
+
+    fn wants_events(&self) -> bool {
+        true
     }
 
     fn event(&mut self, at: &mut Moment, event: Event) {

@@ -1,7 +1,6 @@
 //! What the machine itself refuses: bad accesses, failed assertions, traps and deadlock.
 //!
-//! A deadlock among threads that all wait is reported as the misuse that it comes from. The machine misses a deadlock
-//! whose loop counts, reads the clock or stores; such a launch runs until it is interrupted.
+//! A deadlock among threads that all wait is reported as the misuse that it comes from.
 
 use super::finding::{Draft, Findings, Key, Kind, Part};
 use super::site::{Role, Sites};

@@ -1,17 +1,20 @@
 //! Wrong masks in `shfl.sync`, `vote.sync`, `bar.warp.sync` and their kin.
 //!
 //! A lane must be in its own mask, and every lane that the mask names must come with the same mask, or else have exited.
-//! A named lane that goes round the instruction, stores something after it and exits gets only a note, since compilers
-//! make the same of an early `return`. A shuffle from a lane that takes no part gives an undefined value, which is
-//! reported if it is used.
+//! One that goes round the instruction and does more before it exits is an error, unless all that it does is store a
+//! constant: compilers make that of an early `return`, so it is a note. A shuffle from a lane that takes no part gives an
+//! undefined value, which is reported if it is used.
 //!
 //! It misses a mask that is too narrow but consistent, such as one from `activemask`.
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::finding::{Draft, Key, Kind, Part};
 use super::site::{Role, Site, Sites, Source};
 use super::spot::Spot;
+use super::stretches::Reads;
 use super::taint::{Origin, Taint, Tracker, Use};
 use super::touch::{Area, Touch};
 use super::watch::{Checker, Moment, Start, Wants, renew};
@@ -34,16 +37,32 @@ pub struct Masks {
     warps: Vec<Arrivals>,
     /// Whether the step is the whole warp with the full mask, which cannot be wrong.
     is_plain: bool,
+    /// The answers of [`stores_default`].
+    defaults: FxHashMap<Pc, bool>,
 }
 
 fn has_mask(site: &Site) -> bool {
     matches!(site.role, Role::Collective | Role::WarpBarrier)
 }
 
+/// Whether an instruction could be the merger of a store with that of `if (...) { *out = constant; return; }`.
+fn stores_default(sites: &Sites, pc: Pc) -> bool {
+    let store = sites.at(pc);
+    let setters = || sites.all.iter().filter(|site| site.operand(0) == store.operand(1) && !site.info.stores);
+    let is_constant = |site: &Site| site.opcode() == "mov" && matches!(site.operand(1), Source::Constant(_));
+    store.role == Role::Store && setters().any(is_constant) && setters().nth(1).is_some()
+}
+
 impl Masks {
     pub fn new(sites: &Sites) -> Self {
         let has_shuffles = sites.all.iter().any(|site| site.opcode() == "shfl");
-        Self { tracker: Tracker::new(sites), has_shuffles, warps: Vec::new(), is_plain: false }
+        Self {
+            tracker: Tracker::new(sites),
+            has_shuffles,
+            warps: Vec::new(),
+            is_plain: false,
+            defaults: FxHashMap::default(),
+        }
     }
 
     fn arrive(&mut self, at: &mut Moment) {
@@ -78,12 +97,15 @@ impl Masks {
             let absent = mask & launch.threads_of(step.warp.id.warp) & !step.partners;
             let (other, spot, action) = match lanes_of(mask & step.partners & !alike).next() {
                 Some(other) => (other, own.spots[other], format!("gives the mask {:#010x}", own.masks[other])),
-                None => match at.bypasser(at.seat.warp, step.spot, absent) {
+                None => match at.bypasser(at.seat.warp, step.spot, absent, |a, b| at.sites.is_past(a, b)) {
                     Some((other, store)) => (other, store, "went round it to here".into()),
                     None => continue,
                 },
             };
-            at.report(Key { is_note: absent & 1 << other != 0, ..Key::error(Kind::WarpMask, step.spot) }, |step| {
+            let store = at.spots().pc(spot);
+            let is_note = absent & 1 << other != 0
+                && *self.defaults.entry(store).or_insert_with(|| stores_default(at.sites, store));
+            at.report(Key { is_note, ..Key::error(Kind::WarpMask, step.spot) }, |step| {
                 let summary = format!("the mask {mask:#010x} names lane {other}, which does not come with that mask");
                 let draft = Draft::at(step, lane, summary, format!("gives the mask {mask:#010x}"));
                 Draft { position: position(lane), ..draft.and(Part::new(spot, step.warp.id, other, action)) }
@@ -128,7 +150,14 @@ impl Checker for Masks {
         self.tracker.before(at, report);
     }
 
+    fn spares(&mut self, at: &Moment, _: &Reads) -> bool {
+        self.tracker.is_idle(at)
+    }
+
     fn touch(&mut self, at: &mut Moment, touch: &Touch) {
+        if self.tracker.is_idle(at) {
+            return;
+        }
         for (lane, taint) in self.tracker.touch(at, touch, report) {
             if matches!(touch.area, Area::Global(_)) && touch.kind != AccessKind::Read {
                 report(at, &taint, lane, Use::Store);
@@ -137,7 +166,7 @@ impl Checker for Masks {
     }
 
     fn after(&mut self, at: &mut Moment) {
-        if !std::mem::take(&mut self.is_plain) {
+        if has_mask(at.site) && !std::mem::take(&mut self.is_plain) {
             self.meet(at);
         }
     }

@@ -1,24 +1,30 @@
 //! Finding bugs by watching the machine run.
 //!
-//! Each launch runs once under all checkers: [`bounds`], [`race`], [`uninitialised`], [`barriers`], [`masks`],
-//! [`products`] and, if asked, [`nan`]. What the machine itself refuses is worded in [`faults`]. [`profile`] counts the
-//! same events instead.
+//! Each launch runs twice. A quick [`rehearsal`] finds what can be left out, and endless [`spins`]. Then it runs under all
+//! checkers: [`bounds`], [`race`], [`uninitialised`], [`barriers`], [`masks`], [`products`], [`proxies`] and, if asked,
+//! [`nan`]. What the machine itself refuses is worded in [`faults`]. [`profile`] counts the same events instead.
 
 mod barriers;
 mod bounds;
 mod defined;
 mod faults;
 mod finding;
+mod fragments;
 mod masks;
 mod nan;
 mod products;
 mod profile;
 mod propagate;
+mod proxies;
 mod race;
+mod rehearsal;
 mod site;
+mod spins;
 mod spot;
+mod stretches;
 mod taint;
 mod touch;
+mod transit;
 mod uninitialised;
 mod watch;
 
@@ -30,6 +36,7 @@ use defined::Defined;
 use finding::Findings;
 pub use finding::{Finding, Gap, Kind, Report, Side, Suppression};
 pub use profile::{Counts, Profile, profile};
+use rehearsal::{Rehearsal, rehearse};
 use site::Sites;
 use touch::Regions;
 use watch::{Checker, Watch};
@@ -41,9 +48,6 @@ use crate::trace::{Trace, TraceError};
 
 /// A launch is given up after this many bad accesses, since the zeros that they read may keep it in a loop.
 const MOST_BAD_ACCESSES: u32 = 100_000;
-
-/// In instructions. A launch that may never end should get to the checks, so that an interrupt has something to show.
-const LONGEST_REHEARSAL: u64 = 1 << 28;
 
 #[derive(Clone, Debug, Default)]
 pub struct CheckOptions {
@@ -78,11 +82,10 @@ pub fn check(trace: &Arc<Trace>, options: &CheckOptions, interrupt: &AtomicBool)
             continue;
         }
         let launch = loader.launch(&mut memory, recorded.number)?;
-        let written = rehearse(&launch, &mut memory, interrupt)?;
         // The next launch starts from the recorded state, so that its positions mean the same in the debugger.
         let is_recorded = recorded.after.is_some() || recorded.fault.is_some();
-        memory.keep_history(is_recorded && recorded.number < last);
-        let is_finished = watch(&launch, &mut memory, written, &mut defined, options, &mut findings, interrupt)?;
+        let is_undone = is_recorded && recorded.number < last;
+        let is_finished = watch(&launch, &mut memory, is_undone, &mut defined, options, &mut findings, interrupt)?;
         if recorded.number == last {
             break;
         }
@@ -101,28 +104,15 @@ pub fn check(trace: &Arc<Trace>, options: &CheckOptions, interrupt: &AtomicBool)
     Ok(findings.report)
 }
 
-/// The regions that a launch writes, from a plain run that is then undone; `None` if that run does not finish.
-/// Reads of any other region cannot race, and most reads are such.
-fn rehearse(launch: &Arc<Launch>, memory: &mut Memory, interrupt: &AtomicBool) -> Result<Option<Vec<RegionId>>, Error> {
-    let heap = memory.heap().clone();
-    memory.forget_writes();
-    memory.keep_history(true);
-    let (mut machine, mut status) = (Machine::new(launch.clone()), Status::Stopped);
-    while status == Status::Stopped && machine.clock() < LONGEST_REHEARSAL && !interrupt.load(Relaxed) {
-        status = machine.run(memory, &mut (), machine.clock() + SLICE);
-    }
-    let written = memory.regions().filter(|region| region.was_written()).map(|region| region.id).collect();
-    let undo = memory.take_undo();
-    memory.undo(&undo)?;
-    *memory.heap() = heap;
-    Ok((status == Status::Finished).then_some(written))
+fn boxed<'c>(checker: impl Checker + 'c) -> Box<dyn Checker + 'c> {
+    Box::new(checker)
 }
 
 /// Runs a launch under all checkers. Returns whether it finished.
 fn watch(
     launch: &Arc<Launch>,
     memory: &mut Memory,
-    written: Option<Vec<RegionId>>,
+    keeps_history: bool,
     defined: &mut Defined,
     options: &CheckOptions,
     findings: &mut Findings,
@@ -130,20 +120,24 @@ fn watch(
 ) -> Result<bool, Error> {
     findings.start_launch(launch);
     let (sites, regions) = (Sites::new(&launch.program).map_err(TraceError::from)?, Regions::new(memory));
-    let mut checkers: Vec<Box<dyn Checker>> = vec![
-        Box::new(bounds::Bounds::new(launch, &sites, memory)),
-        Box::new(uninitialised::Uninitialised::new(launch, &sites, &regions, defined)),
-        Box::new(barriers::Barriers::default()),
-        Box::new(masks::Masks::new(&sites)),
-        Box::new(products::Products::default()),
+    let mut screen = options.nan.then(|| nan::Screen::new(&sites));
+    let rehearsal = rehearse(launch, memory, &sites, screen.as_mut(), interrupt)?;
+    memory.keep_history(keeps_history);
+    let written = if let Rehearsal::Finished(written) = &rehearsal { Some(&written[..]) } else { None };
+    screen.iter_mut().filter(|_| written.is_none()).for_each(nan::Screen::suspect_all);
+    let races = race::Races::new(launch, &sites, &regions, written)
+        .inspect_err(|why| findings.gap(launch.number, format!("it was not checked for races: {why}")));
+    let checkers = [
+        Some(boxed(bounds::Bounds::new(launch, &sites, memory))),
+        Some(boxed(uninitialised::Uninitialised::new(launch, &sites, &regions, defined))),
+        Some(boxed(barriers::Barriers::default())),
+        Some(boxed(masks::Masks::new(&sites))),
+        products::Products::new(&sites).map(boxed),
+        races.ok().map(boxed),
+        proxies::Proxies::new(&sites).map(boxed),
+        screen.as_ref().and_then(|screen| nan::Nans::new(&sites, screen)).map(boxed),
     ];
-    match race::Races::new(launch, &sites, &regions, written.as_deref()) {
-        Ok(races) => checkers.push(Box::new(races)),
-        Err(why) => findings.gap(launch.number, format!("it was not checked for races: {why}")),
-    }
-    if options.nan {
-        checkers.push(Box::new(nan::Nans::new(&sites)));
-    }
+    let checkers = checkers.into_iter().flatten().collect();
     let (mut watch, mut machine) =
         (Watch::new(launch, &sites, &regions, checkers, findings), Machine::new(launch.clone()));
     let mut bad_accesses = 0;
@@ -152,18 +146,21 @@ fn watch(
         let length = if machine.forgiven.is_empty() { SLICE } else { 1 };
         let status = machine.run(memory, &mut watch, machine.clock() + length);
         let forgiven = std::mem::take(&mut machine.forgiven);
-        let fault = match status {
+        let (fault, at) = match status {
             Status::Finished => break None,
             _ if interrupt.load(Relaxed) => {
                 break Some(format!("it was interrupted at {}", machine.whereabouts().unwrap_or("a fault".into())));
             }
-            Status::Stopped => continue,
-            Status::Faulted(fault) => fault,
+            Status::Stopped => match &rehearsal {
+                Rehearsal::Stuck(clock, stuck) if machine.clock() >= *clock => (stuck.deadlock(), &**stuck),
+                _ => continue,
+            },
+            Status::Faulted(fault) => (fault, &machine),
         };
         match &fault.cause {
             Cause::Trace(error) => return Err(error.clone().into()),
             cause if !cause.is_kernel_bug() => break Some(fault.report(launch)),
-            _ => faults::report(&fault, &machine, &sites, watch.findings),
+            _ => faults::report(&fault, at, &sites, watch.findings),
         }
         bad_accesses += 1;
         let can_go_on = fault.cause.bad_access().is_some() && !forgiven.contains(&fault.pc);

@@ -5,7 +5,7 @@
 
 use super::site::{Site, Source};
 use super::taint::{Marked, Taint};
-use crate::machine::{LANES, RegisterId, Step, lanes_of};
+use crate::machine::{RegisterId, Step, lanes_of};
 use crate::numeric::integer;
 use crate::ptx::{Kind, Type};
 
@@ -25,29 +25,6 @@ pub fn results(site: &Site, step: &Step, marked: &Marked, results: &mut Vec<(Reg
             results
                 .extend(taint.and_then(|taint| taint.with_bits(taint.bits & low_bits(width))).map(|t| (id, lane, t)));
         }
-    }
-}
-
-/// The same for a dense `mma` of 16 rows and 8 columns: a sum is suspect if its row of A or its column of B is.
-pub fn product(site: &Site, marked: &Marked, results: &mut Vec<(RegisterId, usize, Taint)>) {
-    let has = |stem| site.syntax.modifiers.iter().any(|modifier| modifier.starts_with(stem));
-    let sums = site.parts(0);
-    if site.opcode() != "mma" || !has("m16n8") || has("sp") || !matches!(sums.len(), 2 | 4) {
-        return;
-    }
-    // Four lanes share a row or a column. A's registers alternate between its upper and lower eight rows.
-    let among = |part: &Source, line: usize| (4 * line..4 * line + 4).find_map(|lane| marked.get(*part, lane));
-    let row = |row: usize| site.parts(1).iter().skip(row / 8).step_by(2).find_map(|part| among(part, row % 8));
-    let column = |column: usize| site.parts(2).iter().find_map(|part| among(part, column));
-    let each = 4 / sums.len();
-    for (lane, (index, sum)) in (0..LANES).flat_map(|lane| sums.iter().enumerate().map(move |sum| (lane, sum))) {
-        let of_element = |element: usize| {
-            let factor = row(lane / 4 + element / 2 * 8).or(column(lane % 4 * 2 + element % 2))?;
-            factor.computed(if each == 2 { 0xffff << (16 * (element % 2)) } else { u64::MAX.into() })
-        };
-        let addend = site.parts(3).get(index).and_then(|&part| marked.get(part, lane)).cloned();
-        let taint = (index * each..(index + 1) * each).map(of_element).fold(addend, Taint::join);
-        results.extend(sum.register().zip(taint).map(|(id, taint)| (id, lane, taint)));
     }
 }
 

@@ -68,7 +68,7 @@ pub struct Site<'p> {
     pub info: &'p Instruction,
     pub syntax: ptx::Instruction<'p>,
     pub role: Role,
-    /// The parts of each operand; of an address, its base.
+    /// The parts of each operand; of an address, its base and then any coordinates.
     pub operands: Vec<SmallVec<[Source; 1]>>,
     /// The modifiers that are types, in order.
     pub types: SmallVec<[Type; 2]>,
@@ -134,6 +134,11 @@ impl<'p> Site<'p> {
         self.parts(operand).first().copied().unwrap_or(Source::Other)
     }
 
+    /// The indices of the operands that are addresses.
+    pub fn addresses(&self) -> impl Iterator<Item = usize> {
+        (0..self.operands.len()).filter(|&index| matches!(self.syntax.operands[index], Operand::Address { .. }))
+    }
+
     /// Its first type.
     pub fn ty(&self) -> Type {
         self.types.first().copied().unwrap_or(Type::B32)
@@ -171,6 +176,9 @@ fn flatten(program: &Program, info: &Instruction, ty: Type, operand: &Operand, p
             }
             if parts.len() == first {
                 parts.push(Source::Other);
+            }
+            if let Operand::Address { rest, .. } = operand {
+                rest.iter().for_each(|item| flatten(program, info, Type::S32, item, parts));
             }
         }
         Operand::Constant(constant) => parts.push(constant.bits_as(ty).map_or(Source::Other, Source::Constant)),
@@ -213,19 +221,39 @@ impl<'p> Sites<'p> {
         &self.all[pc as usize]
     }
 
+    /// Whether all lanes go from this instruction to the next, with nothing else run by them between.
+    pub fn goes_straight_on(&self, pc: Pc) -> bool {
+        matches!(self.program.role(pc), crate::machine::Role::Plain)
+    }
+
     /// Whether `later` can follow `earlier` in one call of their function, and not the other way round.
     pub fn is_past(&self, earlier: Pc, later: Pc) -> bool {
         self.reaches(earlier, later) && !self.reaches(later, earlier)
     }
 
     pub fn reaches(&self, from: Pc, to: Pc) -> bool {
-        let search = || {
-            let (mut seen, mut stack) = (FixedBitSet::with_capacity(self.all.len() + 1), vec![from]);
-            while let Some(pc) = stack.pop() {
-                stack.extend(self.program.successors(pc).into_iter().filter(|&next| !seen.put(next as usize)));
-            }
-            seen
-        };
-        self.reachable.borrow_mut().entry(from).or_insert_with(search)[to as usize]
+        self.reachable.borrow_mut().entry(from).or_insert_with(|| self.reachable_from(vec![from]))[to as usize]
+    }
+
+    fn reachable_from(&self, mut stack: Vec<Pc>) -> FixedBitSet {
+        let mut seen = FixedBitSet::with_capacity(self.all.len() + 1);
+        while let Some(pc) = stack.pop() {
+            stack.extend(self.program.successors(pc).into_iter().filter(|&next| !seen.put(next as usize)));
+        }
+        seen
+    }
+
+    /// The conditional branches that can follow a barrier or a collective, and are in no loop. A thread that comes to one
+    /// has not simply returned.
+    pub fn late_branches(&self) -> impl Iterator<Item = Pc> {
+        let is_meeting = |site: &Site| matches!(site.role, Role::BlockBarrier | Role::WarpBarrier | Role::Collective);
+        let sites = || (0..).zip(&self.all);
+        let mut late = self.reachable_from(sites().filter(|(_, site)| is_meeting(site)).map(|(pc, _)| pc).collect());
+        for (pc, _) in sites() {
+            let heads = self.program.successors(pc).into_iter().filter(|&next| next <= pc);
+            heads.for_each(|head| late.remove_range(head as usize..pc as usize + 1));
+        }
+        let is_branch = |site: &Site| site.opcode() == "bra" && site.info.guard.is_some();
+        sites().filter(move |&(pc, site)| late[pc as usize] && is_branch(site)).map(|(pc, _)| pc)
     }
 }

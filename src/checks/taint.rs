@@ -2,8 +2,8 @@
 //!
 //! A checker marks bits of a register with their origin. From then on the warp is followed instruction by instruction,
 //! until none of its registers is marked. Marks pass through arithmetic as [`super::propagate`] says, through shuffles
-//! and the arguments of calls, and through shared and local memory. They end at bulk copies, and at matrix
-//! instructions other than `ldmatrix` and dense `mma`.
+//! and the arguments of calls, through shared and local memory, and through matrix instructions as
+//! [`super::fragments`] says.
 
 use std::rc::Rc;
 
@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::finding::{Draft, Part};
-use super::propagate::{self, low_bits};
+use super::fragments::{self, Marks, Product};
+use super::propagate;
 use super::site::{Role, Site, Sites, Source};
 use super::spot::Spot;
 use super::touch::{Area, Touch};
@@ -116,9 +117,16 @@ impl Marked {
         ids.into_iter().filter_map(|id| self.0.get(id)).fold(0, |lanes, row| lanes | row.lanes)
     }
 
+    /// The lanes in which a register is marked, with their marks.
+    pub fn each(&self, source: Source) -> impl Iterator<Item = (usize, &Taint)> {
+        let row = source.register().and_then(|id| self.0.get(&id));
+        row.into_iter().flat_map(|row| lanes_of(row.lanes).filter_map(|lane| Some((lane, row.taints[lane].as_ref()?))))
+    }
+
+    /// Adds to the marks that are there.
     fn mark(&mut self, id: RegisterId, lane: usize, taint: Taint) {
         let row = self.0.entry(id).or_default();
-        (row.lanes, row.taints[lane]) = (row.lanes | 1 << lane, Some(taint));
+        (row.lanes, row.taints[lane]) = (row.lanes | 1 << lane, Taint::join(row.taints[lane].take(), Some(taint)));
     }
 
     fn clear(&mut self, id: RegisterId, lanes: Mask) {
@@ -158,7 +166,7 @@ impl Tracker {
     /// Adds to the marks of a register, or with `None` takes them away.
     pub fn set(&mut self, at: &mut Moment, register: Source, lane: usize, taint: Option<Taint>) {
         let (Some(id), marked) = (register.register(), &mut self.warps[at.seat.warp]) else { return };
-        match taint.and_then(|taint| Taint::join(marked.of(id, lane).cloned(), Some(taint))) {
+        match taint {
             Some(taint) => marked.mark(id, lane, taint),
             None => marked.clear(id, 1 << lane),
         }
@@ -175,7 +183,7 @@ impl Tracker {
 
     fn pass_on(&mut self, at: &mut Moment, sink: Sink) {
         let (marked, site, step) = (&mut self.warps[at.seat.warp], at.site, at.step);
-        let (info, mut results) = (site.info, Vec::new());
+        let (info, mut results) = (site.info, Marks::new());
         let mut report = |sources: &[RegisterId], lanes: Mask, how| {
             let lanes = marked.lanes(sources) & lanes;
             if let Some(taint) = sources.iter().find_map(|&id| marked.of(id, first_lane(lanes)).filter(|_| lanes != 0))
@@ -187,17 +195,16 @@ impl Tracker {
         if !is_arithmetic {
             report(info.guard.as_slice(), step.lanes, Use::Branch);
         }
-        let addresses = site.syntax.operands.iter().zip(&site.operands);
-        for (_, parts) in addresses.filter(|(operand, _)| matches!(operand, Operand::Address { .. })) {
-            report(parts[0].register().as_slice(), step.active, Use::Address);
+        for part in site.addresses().flat_map(|operand| site.parts(operand)) {
+            report(part.register().as_slice(), step.active, Use::Address);
         }
-        let is_matrix = site.role == Role::MatrixMove || site.opcode().ends_with("mma") || site.opcode() == "movmatrix";
         match (site.role, self.passed.get(&step.pc)) {
             _ if site.opcode() == "brx" => report(&info.reads, step.active, Use::Branch),
-            _ if is_matrix => {
-                report(&info.reads, step.active, Use::Opaque);
-                propagate::product(site, marked, &mut results);
-            }
+            _ if site.opcode() == "movmatrix" => fragments::transposed(site, marked, &mut results),
+            _ if let Some(product) = Product::of(site) => match product.has_lines() {
+                true => product.results(step.warp.registers, marked, &mut results),
+                false => report(&info.reads, step.active, Use::Opaque),
+            },
             (_, Some(passed)) => {
                 let (is_load, own) = (site.opcode() == "ld", site.parts(usize::from(site.opcode() == "st")));
                 for (own, &passed) in own.iter().map(|own| own.register()).zip(passed) {
@@ -235,61 +242,58 @@ impl Tracker {
     }
 
     fn move_marks(&mut self, at: &mut Moment, touch: &Touch, sink: Sink) -> Vec<(usize, Taint)> {
-        let (site, mut written) = (at.site, Vec::new());
+        let (site, data, mut read, mut written) = (at.site, fragments::stored(at.site, touch), Vec::new(), Vec::new());
         let is_spilled = !matches!(touch.area, Area::Global(_)) && !self.clusters[at.seat.cluster].is_empty();
-        let data = match site.role {
-            Role::Store => site.parts(1),
-            Role::Atomic => site.parts(if site.opcode() == "red" { 1 } else { 2 }),
-            _ => &[],
-        };
-        let marked_lanes = data.iter().fold(0, |lanes, part| lanes | self.marked(at).lanes(&part.register()));
-        for lane in lanes_of(if is_spilled { touch.lanes } else { touch.lanes & marked_lanes }) {
-            let (spilled, mut old) = (&self.clusters[at.seat.cluster], None);
-            for byte in (0..touch.size).filter(|_| is_spilled && touch.kind != AccessKind::Write) {
-                let taint = spilled.get(&key(at, touch, lane, byte));
-                old = Taint::join(old, taint.and_then(|taint| taint.with_bits(0xff << (8 * (byte % 16)))));
-            }
-            let element = 8 * site.ty().size() as u32;
-            let placed = (0..).zip(data).map(|(index, &part)| {
-                let taint = self.marked(at).get(part, lane)?;
-                taint.with_bits((taint.bits & low_bits(element)).unbounded_shl(index * element))
-            });
-            let mut new = placed.fold(None, Taint::join);
-            match (site.role, &old) {
-                (Role::Load | Role::Atomic, Some(old)) => self.load(at, lane, old),
-                (_, Some(old)) if site.opcode() == "ldmatrix" => self.load(at, lane, old),
-                (_, Some(old)) if site.opcode() == "call" => sink(at, old, lane, Use::Print),
-                (_, Some(old)) => sink(at, old, lane, Use::Opaque),
-                _ => {}
-            }
-            if site.role == Role::Atomic && !site.has("exch") {
-                new = Taint::join(old, new).and_then(|taint| taint.computed(u128::MAX));
-            }
+        let is_marked = data.iter().any(|part| self.marked(at).lanes(&part.register()) != 0);
+        for lane in lanes_of(touch.lanes).filter(|_| is_spilled || is_marked) {
+            let old = if touch.kind == AccessKind::Write { None } else { self.spilled(at, touch, lane) };
             if touch.kind != AccessKind::Read {
+                let (pieces, marked) = (fragments::pieces(site, touch, lane, data), self.marked(at));
+                let stored = pieces.iter().map(|piece| piece.stored(marked.get(piece.register, piece.lane)?));
+                let mut new = stored.fold(None, Taint::join);
+                if touch.kind == AccessKind::Atomic && !site.has("exch") {
+                    new = Taint::join(old.clone(), new).and_then(|taint| taint.computed(u128::MAX));
+                }
                 self.spill(at, touch, lane, new.as_ref());
                 written.extend(new.map(|taint| (lane, taint)));
             }
+            read.extend(old.map(|taint| (lane, taint)));
+        }
+        if !self.load(at, touch, &read) {
+            let how = if site.opcode() == "call" { Use::Print } else { Use::Opaque };
+            read.iter().for_each(|(lane, taint)| sink(at, taint, *lane, how));
         }
         written
     }
 
-    /// Marks the results of a load or an atomic operation, given the marks on all the bytes that a lane reads.
-    pub fn load(&mut self, at: &mut Moment, lane: usize, taint: &Taint) {
-        let (site, element) = (at.site, 8 * at.site.ty().size() as u32);
-        if site.opcode() == "ldmatrix" {
-            // The lane gave the address of one row of eight elements, which go to other lanes.
-            let (part, row) = (site.parts(0).get(lane / 8).copied().unwrap_or(Source::Other), lane % 8);
-            for column in (0..8).filter(|column| (taint.bits >> (16 * column)) as u16 != 0) {
-                let (major, minor) = if site.has("trans") { (column, row) } else { (row, column) };
-                self.set(at, part, 4 * major + minor / 2, taint.with_bits(0xffff << (16 * (minor % 2))));
+    /// The marks on what a lane reads from shared or local memory.
+    pub fn spilled(&self, at: &Moment, touch: &Touch, lane: usize) -> Option<Taint> {
+        let spilled = &self.clusters[at.seat.cluster];
+        let bytes = (0..touch.size).filter(|_| !matches!(touch.area, Area::Global(_)) && !spilled.is_empty());
+        let of = |byte| spilled.get(&key(at, touch, lane, byte))?.with_bits(0xff << (8 * (byte % 16)));
+        bytes.map(of).fold(None, Taint::join)
+    }
+
+    /// Marks an instruction's results, given the marks on what lanes read. False if it does not read into registers.
+    pub fn load(&mut self, at: &mut Moment, touch: &Touch, read: &[(usize, Taint)]) -> bool {
+        let (site, marked) = (at.site, &mut self.warps[at.seat.warp]);
+        match site.role {
+            _ if read.is_empty() || site.opcode() == "red" => return true,
+            Role::Load | Role::Atomic | Role::MatrixMove => {
+                for (lane, taint) in read {
+                    for piece in fragments::pieces(site, touch, *lane, site.parts(0)) {
+                        let own = piece.register.register().zip(piece.loaded(taint));
+                        own.into_iter().for_each(|(id, taint)| marked.mark(id, piece.lane, taint));
+                    }
+                }
             }
-            return;
-        }
-        for (index, &part) in (0..).zip(site.parts(0)).filter(|_| site.opcode() != "red") {
-            if let own @ Some(_) = taint.with_bits(taint.bits >> (index * element % 128) & low_bits(element)) {
-                self.set(at, part, lane, own);
+            _ if let Some(product) = Product::of(site) => {
+                product.read(touch, read).into_iter().for_each(|(id, lane, taint)| marked.mark(id, lane, taint))
             }
+            _ => return false,
         }
+        at.follow(!marked.0.is_empty());
+        true
     }
 
     /// Sets the marks on what a lane writes to shared or local memory. A byte with any good bit counts as good.

@@ -15,6 +15,8 @@ pub enum Area {
 /// The lanes of an access that lie in one area.
 #[derive(Clone, Copy)]
 pub struct Touch<'a> {
+    /// Which of its instruction's accesses it is part of.
+    pub index: usize,
     pub kind: AccessKind,
     pub size: usize,
     pub lanes: Mask,
@@ -33,6 +35,18 @@ impl Touch<'_> {
     #[inline]
     pub fn offset(&self, lane: usize) -> usize {
         (self.addresses[lane] - self.base) as usize
+    }
+
+    /// For an access of a bulk copy: whether it is the one that counts the bytes.
+    pub fn is_at_mbarrier(&self) -> bool {
+        self.kind == AccessKind::Atomic && self.size == 8 && matches!(self.area, Area::Shared(_))
+    }
+
+    /// Calls `visit` with the access of one lane to some of these bytes.
+    pub fn with_part<T>(&self, lane: usize, bytes: std::ops::Range<usize>, visit: impl FnOnce(&Touch) -> T) -> T {
+        let (start, size) = (self.offset(lane) + bytes.start, bytes.end.min(self.size) - bytes.start);
+        let (addresses, lows) = (&[self.base + start as u64; _], &[(self.base + start as u64) as u32; _]);
+        visit(&Touch { size, lanes: 1 << lane, addresses, lows, start, end: start + size, ..*self })
     }
 
     /// Whether consecutive lanes touch consecutive, aligned elements.
@@ -105,7 +119,7 @@ impl Regions {
 
     /// Calls `visit` for each area that an access lies in. Lanes that are out of bounds are left out.
     #[inline]
-    pub fn split(&self, launch: &Launch, stack_top: u32, access: &Access, mut visit: impl FnMut(&Touch)) {
+    pub fn split(&self, launch: &Launch, stack_top: u32, index: usize, access: &Access, mut visit: impl FnMut(&Touch)) {
         let (addresses, size, mut left) = (&access.addresses, u64::from(access.size), access.lanes);
         let mut lows = [0; _];
         while left != 0 && size != 0 {
@@ -124,7 +138,7 @@ impl Regions {
             if lanes != 0 {
                 let (start, end) = ((ends[0] - base) as usize, (ends[1] - base + size) as usize);
                 let (kind, size, lows) = (access.kind, size as usize, &lows);
-                visit(&Touch { kind, size, lanes, addresses, lows, area, base, start, end });
+                visit(&Touch { index, kind, size, lanes, addresses, lows, area, base, start, end });
             }
         }
     }
@@ -132,7 +146,7 @@ impl Regions {
 
 /// The lowest and highest address among some lanes. Also fills `lows`.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn extremes(addresses: &Lanes<u64>, lanes: Mask, lows: &mut Lanes<u32>) -> [u64; 2] {
+pub fn extremes(addresses: &Lanes<u64>, lanes: Mask, lows: &mut Lanes<u32>) -> [u64; 2] {
     // Vector units compare 32 bits best, and the upper halves are nearly always the same.
     let first = addresses[first_lane(lanes)];
     *lows = each_lane(|lane| addresses[lane] as u32);
@@ -140,8 +154,17 @@ fn extremes(addresses: &Lanes<u64>, lanes: Mask, lows: &mut Lanes<u32>) -> [u64;
         let widen = |[low, high]: [u64; 2], lane: usize| [low.min(addresses[lane]), high.max(addresses[lane])];
         return lanes_of(lanes).fold([u64::MAX, 0], widen);
     }
-    let active = each_lane(|lane| if lanes & 1 << lane != 0 { lows[lane] } else { first as u32 });
-    let ends =
-        [active.iter().fold(u32::MAX, |low, &own| low.min(own)), active.iter().fold(0, |high, &own| high.max(own))];
-    ends.map(|half| first >> 32 << 32 | u64::from(half))
+    ends_among(lows, lanes).map(|half| first >> 32 << 32 | u64::from(half))
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+pub fn extremes_of_words(words: &Lanes<u32>, lanes: Mask) -> [u32; 2] {
+    ends_among(words, lanes)
+}
+
+#[inline(always)]
+fn ends_among(words: &Lanes<u32>, lanes: Mask) -> [u32; 2] {
+    let first = words[first_lane(lanes)];
+    let active = each_lane(|lane| if lanes & 1 << lane != 0 { words[lane] } else { first });
+    [active.iter().fold(u32::MAX, |low, &own| low.min(own)), active.iter().fold(0, |high, &own| high.max(own))]
 }

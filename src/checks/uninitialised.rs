@@ -5,11 +5,10 @@
 //! fault in itself. The value is followed by a [`Tracker`], and the read is reported once the value decides a branch or
 //! an address, or is printed or written to global memory.
 //!
-//! A copy to global memory of less than a whole word, or of something that
-//! is partly good, is taken for padding: those bytes just stay uninitialised there.
+//! A copy to global memory of less than a whole word, or of something that is partly good, is taken for padding: those
+//! bytes just stay uninitialised there. A bulk copy counts as one copy for each 16 bytes.
 //!
-//! It misses values that go through `wmma`, `wgmma`, `stmatrix` or bulk copies, memory from `alloca`, and unset
-//! registers.
+//! It misses memory from `alloca`, and unset registers.
 
 use std::rc::Rc;
 
@@ -17,8 +16,10 @@ use super::defined::{Bytes, Defined};
 use super::finding::{Draft, Findings, Key, Kind};
 use super::propagate::low_bits;
 use super::site::{Role, Site, Sites};
+use super::stretches::Reads;
 use super::taint::{Origin, Taint, Tracker, Use};
 use super::touch::{Area, Regions, Touch, describe};
+use super::transit::{CHUNK, Transit, is_bulk_copy};
 use super::watch::{Checker, Here, Moment, Start, Wants, renew};
 use crate::machine::memory::AccessKind;
 use crate::machine::{Asynchrony, BarrierUse, Launch, Mask, Pc, Queue, first_lane, lanes_of};
@@ -49,6 +50,7 @@ pub struct Uninitialised<'u> {
     tracker: Tracker,
     /// What the lanes of a `cp.async` have read.
     copied: Vec<(usize, Taint)>,
+    transit: Transit,
     small_copies: Vec<SmallCopy>,
 }
 
@@ -57,14 +59,14 @@ impl<'u> Uninitialised<'u> {
 
     pub fn new(launch: &'u Launch, sites: &Sites, regions: &'u Regions, defined: &'u mut Defined) -> Self {
         let global = regions.0.iter().map(|region| defined.0.remove(&region.id).unwrap_or_default()).collect();
-        let (program, (shared, local, copied, small_copies)) = (sites.program, Default::default());
+        let (program, (shared, local, copied, transit, small_copies)) = (sites.program, Default::default());
         let is_loop_head =
             |pc: Pc| (pc..program.function_at(pc).code.end).any(|from| program.successors(from).contains(&pc));
         let has_locals = program.variables.iter().any(|variable| variable.space == Space::Local);
         let starts = program.functions.iter().filter(|function| has_locals && function.frame_size > 0);
         let entries = starts.map(|function| function.code.start).filter(|&pc| !is_loop_head(pc)).collect();
         let tracker = Tracker::new(sites);
-        Self { launch, regions, defined, global, shared, local, entries, tracker, copied, small_copies }
+        Self { launch, regions, defined, global, shared, local, entries, tracker, copied, transit, small_copies }
     }
 
     /// A new frame's variables are undefined, and its parameters are not.
@@ -164,9 +166,9 @@ impl<'u> Uninitialised<'u> {
                     let place = describe(&step.warp, touch.addresses[lane]);
                     Draft::at(step, lane, format!("the mbarrier at {place} was never initialised"), "uses it")
                 }),
-                _ if matches!(site.role, Role::Load | Role::Atomic) || site.opcode() == "ldmatrix" => {
+                _ => {
+                    self.tracker.load(at, touch, &read);
                     for (lane, taint) in read {
-                        self.tracker.load(at, lane, &taint);
                         // `and` is how some code clears the bits that it will use.
                         if site.role == Role::Atomic && !site.has("exch") && !site.has("and") {
                             // An operation on part of a word leaves the rest as it was.
@@ -177,7 +179,6 @@ impl<'u> Uninitialised<'u> {
                         }
                     }
                 }
-                _ => {}
             }
         }
         if touch.kind == AccessKind::Read {
@@ -189,6 +190,37 @@ impl<'u> Uninitialised<'u> {
         }
         if let Area::Global(region) = touch.area {
             written.iter().for_each(|(lane, taint)| self.write_to_global(at, touch, region, *lane, taint));
+        }
+    }
+
+    /// The same for an access of a bulk copy, which one lane makes.
+    #[inline(never)]
+    fn follow_copy(&mut self, at: &mut Moment, touch: &Touch, undefined: Mask) {
+        let (lane, is_suspect) = (first_lane(touch.lanes), undefined != 0 || !self.tracker.is_idle(at));
+        let bytes = |chunk: usize| chunk * CHUNK..(chunk + 1) * CHUNK;
+        let is_read = is_suspect && touch.kind != AccessKind::Write;
+        let mut marks_on = |part: &Touch| {
+            let own = self.read(at, part, undefined).pop().map(|(_, taint)| taint);
+            Taint::join(own, self.tracker.spilled(at, part, lane))
+        };
+        let chunks = 0..if is_read { touch.size.div_ceil(CHUNK) } else { 0 };
+        let mut marks: Vec<_> =
+            chunks.filter_map(|chunk| Some((chunk, touch.with_part(lane, bytes(chunk), &mut marks_on)?))).collect();
+        if touch.kind == AccessKind::Read {
+            return self.transit.read(at, touch, marks);
+        }
+        // A reduction computes from what was there.
+        marks.iter_mut().for_each(|(_, taint)| taint.is_computed = true);
+        marks.extend(self.transit.write(at, touch));
+        self.tracker.touch(at, touch, report);
+        self.define(at, touch);
+        for (chunk, taint) in marks {
+            touch.with_part(lane, bytes(chunk), |part| {
+                match (part.area, taint.with_bits(taint.bits & low_bits(8 * part.size as u32))) {
+                    (Area::Global(region), Some(taint)) => self.write_to_global(at, part, region, lane, &taint),
+                    (_, taint) => self.tracker.spill(at, part, lane, taint.as_ref()),
+                }
+            });
         }
     }
 
@@ -238,9 +270,19 @@ impl Checker for Uninitialised<'_> {
         self.tracker.before(at, report);
     }
 
+    fn spares(&mut self, at: &Moment, &Reads { area, start, end, loads, .. }: &Reads) -> bool {
+        let is_near = end - start <= NEARBY * loads.len();
+        self.tracker.is_idle(at)
+            && self.bytes(at, area).is_some_and(|bytes| bytes.is_complete() || is_near && bytes.are_defined(start, end))
+    }
+
     fn touch(&mut self, at: &mut Moment, touch: &Touch) {
         let undefined = if touch.kind == AccessKind::Write { 0 } else { self.undefined_lanes(at, touch) };
-        if undefined != 0 || touch.kind != AccessKind::Read || !self.tracker.is_idle(at) {
+        if at.site.role == Role::Asynchronous && is_bulk_copy(at.site) {
+            self.follow_copy(at, touch, undefined);
+        } else if touch.kind == AccessKind::Write && self.copied.is_empty() && self.tracker.is_idle(at) {
+            self.define(at, touch);
+        } else if undefined != 0 || touch.kind != AccessKind::Read || !self.tracker.is_idle(at) {
             self.follow_bytes(at, touch, undefined);
         }
     }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::finding::{Draft, Findings, Key, Part};
 use super::site::{Role, Site, Sites};
 use super::spot::{Spot, Spots};
+use super::stretches::{Reads, Stretches};
 use super::touch::{Area, Regions, Touch};
 use crate::machine::memory::Access;
 use crate::machine::{Event, Lanes, Launch, Marks, Mask, Observer, Pc, Registers, Step, WarpId, first_lane, lanes_of};
@@ -49,12 +50,12 @@ pub fn renew<T: Default>(states: &mut Vec<T>, seats: &std::ops::Range<usize>, mu
 pub struct Presence {
     /// The lanes that have not exited.
     pub live: Mask,
-    /// For each lane, its last store to global or shared memory; 0 for none.
-    last_stores: Lanes<Spot>,
+    /// For each lane, its last store to global or shared memory or its last [`Sites::late_branches`]; 0 for none.
+    landmarks: Lanes<Spot>,
     /// For each depth and lane, the call that it made there.
     calls: Vec<Lanes<Spot>>,
     /// The checkers that want to hear of every instruction.
-    followers: u8,
+    followers: Checkers,
 }
 
 /// A step, with the calls that led to it.
@@ -81,7 +82,7 @@ pub struct Moment<'a> {
     pub warps: &'a mut [Presence],
     pub findings: &'a mut Findings,
     followed: &'a mut usize,
-    checker: u8,
+    checker: Checkers,
 }
 
 impl<'a> Moment<'a> {
@@ -105,11 +106,18 @@ impl<'a> Moment<'a> {
         &self.findings.spots
     }
 
-    /// One of these exited lanes of a warp that did not leave before `spot` but went round it, and the store that shows so.
-    pub fn bypasser(&self, warp: usize, spot: Spot, lanes: Mask) -> Option<(usize, Spot)> {
-        let is_past = |store| self.spots().fork(spot, store).is_some_and(|(a, b)| self.sites.is_past(a, b));
-        let mut stores = lanes_of(lanes).map(|lane| (lane, self.warps[warp].last_stores[lane]));
-        stores.find(|&(_, store)| store != Spot::default() && is_past(store))
+    /// One of these exited lanes of a warp that went round `spot`, and what it did last. `follows` says whether such an
+    /// instruction shows that, given the one at which its calls part from those of `spot`.
+    pub fn bypasser(
+        &self,
+        warp: usize,
+        spot: Spot,
+        lanes: Mask,
+        follows: impl Fn(Pc, Pc) -> bool,
+    ) -> Option<(usize, Spot)> {
+        let is_past = |landmark| self.spots().fork(spot, landmark).is_some_and(|(a, b)| follows(a, b));
+        let mut landmarks = lanes_of(lanes).map(|lane| (lane, self.warps[warp].landmarks[lane]));
+        landmarks.find(|&(_, landmark)| landmark != Spot::default() && is_past(landmark))
     }
 
     pub fn report(&mut self, key: Key, draft: impl FnOnce(Here) -> Draft) {
@@ -146,9 +154,18 @@ pub trait Checker {
     /// It may be called again for a step that faults and is let through.
     fn before(&mut self, _at: &mut Moment) {}
 
+    /// Whether it needs to hear no more of these loads than this. If any checker says no, all get their touches.
+    fn spares(&mut self, _at: &Moment, _reads: &Reads) -> bool {
+        false
+    }
+
     fn touch(&mut self, _at: &mut Moment, _touch: &Touch) {}
 
     fn after(&mut self, _at: &mut Moment) {}
+
+    fn wants_events(&self) -> bool {
+        false
+    }
 
     fn event(&mut self, _at: &mut Moment, _event: Event) {}
 
@@ -156,8 +173,12 @@ pub trait Checker {
     fn finish(&mut self, _launch: &Launch, _findings: &mut Findings) {}
 }
 
-/// In a set of checkers, stands for the watch's own interest in a call.
-const CALL: u8 = 1 << 7;
+/// A set of checkers.
+type Checkers = u16;
+
+/// In a set of checkers, these stand for the watch's own interest in a call and in a late branch.
+const CALL: Checkers = 1 << 15;
+const BRANCH: Checkers = 1 << 14;
 
 pub struct Watch<'w> {
     checkers: Vec<Box<dyn Checker + 'w>>,
@@ -165,9 +186,14 @@ pub struct Watch<'w> {
     sites: &'w Sites<'w>,
     regions: &'w Regions,
     pub findings: &'w mut Findings,
-    marks: Marks,
+    stretches: Stretches,
+    /// Whether the loads of the stretch that was last begun go unobserved.
+    is_spared: bool,
+    /// The instructions of interest, when they do not and when they do.
+    marks: [Marks; 2],
+    listeners: Checkers,
     /// For each instruction, the sets of checkers to call before it, with its touches, and after it.
-    calls: Vec<[u8; 3]>,
+    calls: Vec<[Checkers; 3]>,
     /// The seat of each running cluster, and its warps that have not exited.
     clusters: FxHashMap<u64, (usize, usize)>,
     free: Vec<usize>,
@@ -190,19 +216,42 @@ impl<'w> Watch<'w> {
         let calls_of = |(pc, site)| {
             checkers.iter().enumerate().fold([0; 3], |calls, (index, checker)| {
                 let Wants { before, touches, after } = checker.wants(pc, site);
-                std::array::from_fn(|call| calls[call] | u8::from([before, touches, after][call]) << index)
+                std::array::from_fn(|call| calls[call] | Checkers::from([before, touches, after][call]) << index)
             })
         };
-        let mut calls: Vec<[u8; 3]> = (0..).zip(&sites.all).map(calls_of).collect();
-
+        let mut calls: Vec<[Checkers; 3]> = (0..).zip(&sites.all).map(calls_of).collect();
         calls
             .iter_mut()
             .zip(&sites.all)
             .filter(|(_, site)| site.opcode() == "call")
             .for_each(|(calls, _)| calls[0] |= CALL);
-        let marks = Marks::new(sites.program, |pc| calls[pc as usize] != [0; 3]);
+        sites.late_branches().for_each(|pc| calls[pc as usize][0] |= BRANCH);
+        let stretches = Stretches::new(sites, launch.cluster.volume() > 1);
+        let is_needed = |pc: usize| !stretches.members[pc] || calls[pc][0] | calls[pc][2] != 0;
+        let is_marked = |pc: usize, is_spared: bool| {
+            !stretches.groups[pc].is_empty() || calls[pc] != [0; 3] && (!is_spared || is_needed(pc))
+        };
+        let marks = [false, true].map(|is_spared| Marks::new(sites.program, |pc| is_marked(pc as usize, is_spared)));
+        let listeners = (0..).zip(&checkers).map(|(index, checker)| Checkers::from(checker.wants_events()) << index);
         let (clusters, free, seated, seat, warps, followed) = Default::default();
-        Self { checkers, launch, sites, regions, findings, marks, calls, clusters, free, seated, seat, warps, followed }
+        Self {
+            listeners: listeners.sum(),
+            checkers,
+            launch,
+            sites,
+            regions,
+            findings,
+            stretches,
+            is_spared: false,
+            marks,
+            calls,
+            clusters,
+            free,
+            seated,
+            seat,
+            warps,
+            followed,
+        }
     }
 
     pub fn finish(mut self) {
@@ -262,7 +311,7 @@ impl<'w> Watch<'w> {
     }
 
     #[inline(always)]
-    fn call(&mut self, step: Here, set: u8, mut call: impl FnMut(&mut dyn Checker, &mut Moment)) {
+    fn call(&mut self, step: Here, set: Checkers, mut call: impl FnMut(&mut dyn Checker, &mut Moment)) {
         let Self { sites, seat, warps, findings, followed, .. } = self;
         let mut at = Moment { step, site: sites.at(step.pc), sites, seat, warps, findings, followed, checker: 0 };
         for index in lanes_of(set.into()) {
@@ -270,46 +319,85 @@ impl<'w> Watch<'w> {
             call(&mut *self.checkers[index], &mut at);
         }
     }
+
+    /// Whether all checkers spare the loads of the stretch that the step begins.
+    #[inline(never)]
+    fn spares(&mut self, step: Here) -> bool {
+        let Self { sites, seat, warps, findings, followed, .. } = self;
+        let at = Moment { step, site: sites.at(step.pc), sites, seat, warps, findings, followed, checker: 0 };
+        let mut room = [0; _];
+        self.stretches.groups[step.pc as usize].iter().all(|group| {
+            group.reads(&step, self.regions, &mut room).is_some_and(|reads| {
+                let set = self.calls[reads.loads[0].pc as usize][1];
+                lanes_of(set.into()).all(|index| self.checkers[index].spares(&at, &reads))
+            })
+        })
+    }
+
+    /// The checkers that want an instruction's touches.
+    #[inline(always)]
+    fn touched_by(&self, pc: Pc) -> Checkers {
+        if self.is_spared && self.stretches.members[pc as usize] { 0 } else { self.calls[pc as usize][1] }
+    }
 }
 
 impl Observer for Watch<'_> {
     #[inline]
     fn next_of_interest(&self, warp: WarpId, pc: Pc) -> Pc {
         let is_followed = || self.find_seat(warp).is_some_and(|seat| self.warps[seat.warp].followers != 0);
-        if self.followed != 0 && is_followed() { pc } else { self.marks.next(pc) }
+        if self.followed != 0 && is_followed() { pc } else { self.marks[usize::from(self.is_spared)].next(pc) }
+    }
+
+    #[inline]
+    fn wants_accesses(&self, pc: Pc) -> bool {
+        self.touched_by(pc) != 0
     }
 
     #[inline]
     fn before(&mut self, step: &Step) -> ControlFlow<()> {
-        let set = if step.active == 0 { 0 } else { self.calls[step.pc as usize][0] };
+        let set = self.calls[step.pc as usize][0] & if step.active == 0 { BRANCH } else { Checkers::MAX };
         if set != 0 || self.followed != 0 {
             let step = self.locate(step);
             if set & CALL != 0 {
                 let calls = &mut self.warps[self.seat.warp].calls;
                 calls.resize(calls.len().max(step.depth as usize + 1), Default::default());
-                mark(&mut calls[step.depth as usize], step);
+                mark(&mut calls[step.depth as usize], step.spot, step.active);
             }
-            self.call(step, set & !CALL | self.warps[self.seat.warp].followers, |checker, at| checker.before(at));
+            if set & BRANCH != 0 {
+                mark(&mut self.warps[self.seat.warp].landmarks, step.spot, step.lanes);
+            }
+            self.call(step, set & !(CALL | BRANCH) | self.warps[self.seat.warp].followers, |checker, at| {
+                checker.before(at)
+            });
+        }
+        if step.active != 0 && !self.stretches.groups[step.pc as usize].is_empty() {
+            let step = self.locate(step);
+            self.is_spared = self.spares(step);
         }
         ControlFlow::Continue(())
     }
 
     #[inline]
     fn after(&mut self, step: &Step, accesses: &[Access]) -> ControlFlow<()> {
-        let [_, touches, after] = self.calls[step.pc as usize];
-        if step.active == 0 || touches | after == 0 {
+        let (touches, after) = (self.touched_by(step.pc), self.calls[step.pc as usize][2]);
+        if step.active == 0 || touches | after == 0 && self.followed == 0 {
+            return ControlFlow::Continue(());
+        }
+        if touches | after == 0 && self.find_seat(step.warp.id).is_none() {
+            // It is the exit of a cluster's last warp.
             return ControlFlow::Continue(());
         }
         let step = self.locate(step);
         let is_store = matches!(self.sites.at(step.pc).role, Role::Store | Role::Atomic);
-        for access in accesses.iter().filter(|_| touches != 0) {
-            self.regions.split(self.launch, step.stack_top, access, |touch| {
+        for (index, access) in accesses.iter().enumerate().filter(|_| touches != 0) {
+            self.regions.split(self.launch, step.stack_top, index, access, |touch| {
                 if is_store && touch.area != Area::Local {
-                    mark(&mut self.warps[self.seat.warp].last_stores, step);
+                    mark(&mut self.warps[self.seat.warp].landmarks, step.spot, step.active);
                 }
                 self.call(step, touches, |checker, at| checker.touch(at, touch));
             });
         }
+        let after = after | self.warps[self.seat.warp].followers;
         if after != 0 {
             self.call(step, after, |checker, at| checker.after(at));
         }
@@ -326,7 +414,7 @@ impl Observer for Watch<'_> {
         if let Event::Exit { live } = event {
             self.warps[self.seat.warp].live = live;
         }
-        self.call(step, (1 << self.checkers.len()) - 1, |checker, at| checker.event(at, event));
+        self.call(step, self.listeners, |checker, at| checker.event(at, event));
         if event == (Event::Exit { live: 0 }) {
             self.followed -= usize::from(std::mem::take(&mut self.warps[self.seat.warp].followers) != 0);
             let number = self.launch.cluster_of(step.warp.id.block).0;
@@ -339,11 +427,10 @@ impl Observer for Watch<'_> {
     }
 }
 
-/// Gives the step's spot to its active lanes.
 #[inline]
-fn mark(spots: &mut Lanes<Spot>, step: Here) {
-    match step.active {
-        Mask::MAX => spots.fill(step.spot),
-        active => lanes_of(active).for_each(|lane| spots[lane] = step.spot),
+fn mark(spots: &mut Lanes<Spot>, spot: Spot, lanes: Mask) {
+    match lanes {
+        Mask::MAX => spots.fill(spot),
+        _ => lanes_of(lanes).for_each(|lane| spots[lane] = spot),
     }
 }

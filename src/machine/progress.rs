@@ -3,7 +3,7 @@
 //! A warp that polls memory in a loop yields to the other warps. If whole rounds then go by with nothing to show, the
 //! scheduler lets in whoever else could end the wait: first the spinning warps' other lanes, then more blocks. It calls a
 //! deadlock only when the state of all running warps repeats with nothing written, and nobody is left to let in.
-//! It misses a deadlock whose loop counts, reads the clock or stores.
+//! It misses a deadlock whose loop counts, reads the clock or stores; `wys check` looks for those.
 
 use super::context::Poll;
 

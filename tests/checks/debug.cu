@@ -38,3 +38,7 @@ KERNEL(deep_in_recursion) {  // block 2
 KERNEL(failed_assertion) {  // block 32
   assert(in[T] < 32 - BUG);  //~ assert: in[T] < 32 - BUG
 }
+
+KERNEL(logarithm_of_zero) {  // block 32
+  ((float*)out)[T] = logf(in[T + !BUG]);  //~ nan: a function gives an infinity
+}

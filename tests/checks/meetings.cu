@@ -36,6 +36,26 @@ KERNEL(uneven_loop) {  // block 64
   out[1024 + T] = 1;
 }
 
+KERNEL(only_workers_meet) {  // block 64
+  __shared__ int s[64];
+  s[T] = in[T];
+  __syncthreads();
+  if (T < 32) s[T] += s[T + 32];
+  if (!BUG || T < 32) __syncthreads();  //~ barrier: only part of the block
+  if (T == 0) *out = s[0] + s[31];
+}
+
+KERNEL(some_leave_the_loop_early) {  // block 64
+  __shared__ int s[64];
+#pragma unroll 1
+  for (int i = T; i < in[BUG ? 100 : 128]; i += 64) {
+    s[T] = in[i];
+    __syncthreads();  //~ barrier: only part of the block
+    out[i] = s[T ^ 1];
+    __syncthreads();  //~ barrier: only part of the block
+  }
+}
+
 KERNEL(early_return) {  // block 96
   __shared__ int s[96];
   if (T >= in[50]) return;
@@ -85,9 +105,9 @@ KERNEL(mask_names_lanes_at_a_barrier) {  // block 32
   out[T] = v;
 }
 
-KERNEL(mask_names_lanes_that_go_round) {  // block 32
+KERNEL(full_mask_in_a_branch) {  // block 32
   int v = in[T];
-  if (T < 16) v = __ballot_sync(ALL, v & 1);
+  if (T < 16) v += __shfl_xor_sync(BUG ? ALL : 0xffff, v, 1);  //~ warp-mask: names lane 16
   out[T] = v;
 }
 
@@ -128,4 +148,48 @@ KERNEL(idle_lanes_store_and_leave) {  // block 32
 
 KERNEL(failed_assertion) {  // block 32
   assert(in[T] < 32 - BUG);  //~ assert: in[T] < 32 - BUG
+}
+
+KERNEL(spin_that_counts) {  // grid 3 block 64
+  int laps = 0;
+  if (B == 2 && T == 40) atomicExch(out + BUG, 1);
+  if (T == 0) while (!*(volatile int*)out) laps++;  //~ deadlock: for ever at PTX line
+  __syncthreads();
+  out[2 + B * 64 + T] = laps;
+}
+
+KERNEL(spin_that_stores) {  // grid 2 block 32
+  if (T == 0) {
+    while (atomicCAS(out, 0, 1)) atomicAdd(out + 1, 1);  //~ deadlock: 1 thread loops for ever
+    if (!BUG) atomicExch(out, 0);
+  }
+}
+
+KERNEL(spin_that_backs_off) {  // block 32
+  if (!BUG && T == 1) atomicExch(out, 1);
+  for (long long start = clock64(); !*(volatile int*)out;) {  //~ deadlock: for ever at PTX line
+    if (clock64() - start > 1000) __nanosleep(100);
+  }
+}
+
+KERNEL(long_sum_beside_a_spin) {  // block 64
+  unsigned value = T;
+  if (T == 0) while (!atomicAdd(out, 0)) value++;
+  if (T == 32) {
+#pragma unroll 1
+    for (int i = 0, count = in[75] * 1000; i < count; i++) value = value * value + 1;
+    atomicExch(out, 1);
+  }
+  out[1 + T] = value;
+}
+
+KERNEL(spin_with_a_limit) {  // block 1
+  int laps = 0;
+  while (!*(volatile int*)out && laps < in[50] * 1000) laps++;
+  out[1] = laps;
+}
+
+KERNEL(spin_that_sets_its_own_flag) {  // block 1
+  volatile int* flag = out;
+  for (int laps = 0; !*flag; laps++) *flag = laps == 50000;
 }

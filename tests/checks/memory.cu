@@ -206,3 +206,53 @@ KERNEL(bit_fields) {  // block 1
   unsigned word = *(volatile unsigned*)bits & ~0xffu | in[5] & 0xff;  //~ uninitialised: read of fresh
   *out = (word >> (BUG ? 4 : 0) & 0xff) + 1;
 }
+
+KERNEL(through_a_loaded_pointer) {  // block 32
+  int** table = (int**)fresh;
+  if (T == 0) table[0] = in;
+  __syncthreads();
+  out[64 + T] = table[0][4064 + T + BUG];  //~ out-of-bounds: just past the end of in (16384 bytes), at out
+}
+
+__device__ __noinline__ int sum(const int* values, int count) {
+  int total = 0;
+#pragma unroll 1
+  for (int i = 0; i < count; i++) total += values[i];
+  return total;
+}
+
+KERNEL(through_a_passed_pointer) {  // block 32
+  __shared__ int a[32], b[32];
+  a[T] = b[T] = in[T];
+  __syncthreads();
+  out[T] = sum(b, in[32]) + sum(a, in[32 + BUG]);  //~ out-of-bounds: just past the end of a (128 bytes), at shared b
+}
+
+__device__ __noinline__ int last(const int* end) { return end[-1]; }
+
+KERNEL(back_from_the_end_of_a_buffer) {  // block 1
+  out[9] = last(in + 4096) + last(out + 2);
+}
+
+KERNEL(through_swapped_pointers) {  // block 32
+  __shared__ int a[32], b[32];
+  int *from = a, *to = b;
+  a[T] = b[T] = in[T];
+#pragma unroll 1
+  for (int i = 0; i < in[1]; i++) {
+    __syncthreads();
+    int value = from[T + BUG];  //~ out-of-bounds: just past the end of a
+    __syncthreads();
+    to[T] = value;
+    int* old = from;
+    from = to, to = old;
+  }
+  out[T] = from[T];
+}
+
+KERNEL(last_of_several_loads) {  // block 32
+  __shared__ int a[35], b[32];
+  a[T] = a[T % 3 + 32] = b[T] = in[0];
+  __syncthreads();
+  out[T] = a[T] + a[T + 1] + a[T + 3 + BUG] + b[31 - T];  //~ out-of-bounds: just past the end of a (140 bytes)
+}

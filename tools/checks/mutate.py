@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Remove each barrier and wait that clean traces execute, one at a time, and count how many `wys check` catches.
 
-Each survivor is listed. If `wys run` then gets another result, the check has surely missed a bug, and the line says so.
+Each survivor is listed, with a second opinion from the `conflicts` example: the pairs of lines whose accesses the removal
+has left unordered. Build both with `cargo build --release --bin wys --example conflicts`.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
 
 # A kind of instruction, its pattern, and what takes its place.
@@ -47,26 +49,39 @@ def mismatches(program: str, trace: Path, span: str) -> list[list[str]]:
     return [[mismatch["buffer"] for mismatch in launch["mismatches"]] for launch in launches]
 
 
-def outcomes(program: str, trace: Path) -> Iterator[tuple[str, bool]]:
-    """For each mutant, its kind and whether it was caught."""
+def conflicts(program: str, trace: Path, first: int, last: int) -> Counter[str]:
+    """How many unordered accesses each pair of lines makes."""
+    command = [Path(program).parent / "examples/conflicts", trace, str(first), str(last)]
+    rows = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return Counter({pair: int(count) for pair, count in (row.rsplit(" ", 1) for row in rows)})
+
+
+def outcomes(program: str, trace: Path) -> Iterator[tuple[str, str]]:
+    """For each mutant, its kind and what became of it."""
+    original = cache(partial(conflicts, program, trace))
     lines = executed_lines(program, trace)
     modules = {module: (trace / module).read_text().split("\n") for module, _ in lines}
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(shutil.copytree(trace, Path(scratch, "trace"), copy_function=shutil.copyfile))
         for (module, number), launches in lines.items():
-            text, span = modules[module], f"--launches={launches[0]}..{launches[-1]}"
+            text, first, last = modules[module], launches[0], launches[-1]
+            span = f"--launches={first}..{last}"
             for kind, pattern, replacement in MUTATIONS:
                 mutant, count = re.subn(r"(?:@!?%?\w+\s+)?" + pattern, replacement, text[number - 1])
                 if not count:
                     continue
                 (copy / module).write_text("\n".join([*text[: number - 1], mutant, *text[number:]]))
                 status = wys(program, "check", copy, span).returncode
-                if status != 1:
-                    differs = mismatches(program, copy, span) != mismatches(program, trace, span)
-                    remark = ", NOT CHECKED" if status else ", MISSED" if differs else ""
-                    print(f"{trace.name}/{module}:{number}: {kind} survives{remark}", flush=True)
+                if status != 0:
+                    outcome = "caught" if status == 1 else "NOT CHECKED"
+                elif mismatches(program, copy, span) != mismatches(program, trace, span):
+                    outcome = "MISSED, with another result"
+                else:
+                    added = conflicts(program, copy, first, last) - original(first, last)
+                    outcome = "new conflicts" if added else "no new conflict"
+                    print(f"{trace.name}/{module}:{number}: {kind}: {outcome}", *added, sep="; ", flush=True)
                 (copy / module).write_text("\n".join(text))
-                yield kind, status == 1
+                yield kind, outcome
 
 
 def main() -> None:
@@ -77,8 +92,8 @@ def main() -> None:
     clean = [trace for trace in args.traces if wys(args.wys, "check", trace).returncode == 0]
     counts = Counter(outcome for trace in clean for outcome in outcomes(args.wys, trace))
     print(f"{len(clean)} of {len(args.traces)} traces are clean")
-    for kind, _, _ in MUTATIONS:
-        print(f"{kind}: {counts[kind, True]} of {counts[kind, True] + counts[kind, False]} caught")
+    for (kind, outcome), count in sorted(counts.items()):
+        print(f"{kind}: {outcome}: {count}")
 
 
 if __name__ == "__main__":

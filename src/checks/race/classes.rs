@@ -17,6 +17,7 @@ pub struct Class {
     /// A load whose value is the first guess of a compare-and-swap.
     pub seeds_swap: bool,
     pub is_product: bool,
+    pub is_invalidation: bool,
     /// It is served where all multiprocessors see the same.
     pub bypasses_cache: bool,
 }
@@ -30,7 +31,7 @@ pub fn classify(sites: &Sites) -> Vec<Class> {
     let polled: Vec<_> = looping.map(|(_, site)| site.syntax.operands.get(1)).collect();
     let class = |site: &Site| {
         let (scope, is_atomic) = match site.info.asynchrony {
-            Some(Asynchrony::Barrier(BarrierUse::Initialise)) => (None, false),
+            Some(Asynchrony::Barrier(BarrierUse::Initialise | BarrierUse::Invalidate)) => (None, false),
             Some(Asynchrony::Barrier(_)) => (Some(Scope::Cluster), true),
             Some(_) if site.has("reduce") || site.opcode() == "red" => (Some(Scope::Device), true),
             Some(_) => (None, false),
@@ -42,7 +43,17 @@ pub fn classify(sites: &Sites) -> Vec<Class> {
         let bypasses_cache = scope.is_some() || site.role != Role::Load || site.has("cg") || site.has("cv");
         let seeds_swap = site.role == Role::Load && site.info.writes.iter().any(|id| guesses[id.0 as usize]);
         let (is_volatile_data, is_product) = (is_volatile_load(site) && is_data, site.opcode() == "wgmma");
-        Class { scope, is_atomic, is_volatile, is_volatile_data, seeds_swap, is_product, bypasses_cache }
+        let is_invalidation = matches!(site.info.asynchrony, Some(Asynchrony::Barrier(BarrierUse::Invalidate)));
+        Class {
+            scope,
+            is_atomic,
+            is_volatile,
+            is_volatile_data,
+            seeds_swap,
+            is_product,
+            is_invalidation,
+            bypasses_cache,
+        }
     };
     sites.all.iter().map(class).collect()
 }

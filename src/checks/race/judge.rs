@@ -5,7 +5,7 @@ use super::knowledge::Actor;
 use super::order::{View, Work};
 use super::shadow::{Overflow, Record};
 use crate::checks::site::Scope;
-use crate::machine::{Launch, WarpId};
+use crate::machine::{LANES, Launch, WarpId};
 
 /// How threads are numbered in records: warps first, then agents.
 #[derive(Clone, Copy)]
@@ -189,6 +189,8 @@ impl Judge<'_> {
         old.thread == new.thread && old.time() == new.time()
             || self.view.follows(new.lane(), actor, old.lane(), old.time())
             || class.bypasses_cache && self.view.has_seen(actor, old.lane(), old.time())
+            // In `cuda::pipeline`, one lane says for its whole warp that it has done with an mbarrier.
+            || class.is_invalidation && (0..LANES).any(|lane| self.view.follows(new.lane(), actor, lane, old.time()))
     }
 
     /// Whether the reader has itself written, or waited for, the same value as the write that it races with.

@@ -5,6 +5,8 @@
 
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use crate::machine::Mask;
 
 /// A warp of the launch, or an agent: one warp's asynchronous work of one kind.
@@ -45,6 +47,11 @@ impl Fact {
         Self { subject: actor.subject(), time, lanes }
     }
 
+    /// Its place in a list: by subject, and the latest first.
+    fn rank(&self) -> (Subject, u64) {
+        (self.subject, !self.time)
+    }
+
     pub fn of_block(block: u32, time: u64) -> Self {
         Self { subject: block_subject(block), time, lanes: Mask::MAX }
     }
@@ -54,8 +61,10 @@ impl Fact {
 pub struct Knowledge(Option<Rc<[Fact]>>);
 
 impl Knowledge {
-    /// Beyond this many facts, the older half gives way to one about everybody, which can only hide races.
+    /// Beyond this many facts, the older ones give way to one about everybody, which can only hide races.
     const MOST_FACTS: usize = 512;
+    /// Knowledge that has once been cut down is being passed round by a busy lock or counter. It is kept this short.
+    const MOST_RECENT: usize = 24;
 
     fn facts(&self) -> &[Fact] {
         self.0.as_deref().unwrap_or_default()
@@ -84,51 +93,64 @@ impl Knowledge {
         if self.is_empty() {
             self.clone_from(other);
         } else if !other.is_empty() && !self.is(other) {
-            self.learn(other.facts().iter().copied());
-            if self.facts() == other.facts() {
-                self.clone_from(other);
-            }
+            self.merge(other.facts(), Some(other));
         }
     }
 
     pub fn learn(&mut self, new: impl IntoIterator<Item = Fact>) {
-        let mut facts: Vec<Fact> = self.facts().iter().copied().chain(new).collect();
-        tidy(&mut facts);
-        if facts.len() > Self::MOST_FACTS {
-            let mut times: Vec<u64> = facts.iter().map(|fact| fact.time).collect();
-            let time = *times.select_nth_unstable(facts.len() / 2).1;
-            facts.push(Fact { subject: EVERYBODY, time, lanes: Mask::MAX });
-            tidy(&mut facts);
+        let mut new: Facts = new.into_iter().collect();
+        new.sort_unstable_by_key(Fact::rank);
+        self.merge(&new, None);
+    }
+
+    /// `new` is sorted, and is all that `source` knows.
+    fn merge(&mut self, new: &[Fact], source: Option<&Self>) {
+        let mut facts = merged(self.facts(), new);
+        let is_cut = facts.first().is_some_and(|fact| fact.subject == EVERYBODY);
+        if facts.len() > if is_cut { Self::MOST_RECENT } else { Self::MOST_FACTS } {
+            let mut times: SmallVec<[u64; 64]> = facts.iter().map(|fact| fact.time).collect();
+            let time = *times.select_nth_unstable(facts.len() - Self::MOST_RECENT / 2).1;
+            facts = merged(&[Fact { subject: EVERYBODY, time, lanes: Mask::MAX }], &facts);
         }
-        if facts != self.facts() {
-            self.0 = Some(facts.into());
+        match source {
+            Some(source) if *facts == *source.facts() => self.clone_from(source),
+            _ if *facts != *self.facts() => self.0 = Some(facts[..].into()),
+            _ => {}
         }
     }
 }
 
-/// Sorts facts, and drops what others imply.
-fn tidy(facts: &mut Vec<Fact>) {
-    // This sort takes linear time on two sorted runs.
-    facts.sort_by_key(|fact| (fact.subject, !fact.time));
-    facts.dedup_by(|next, kept| {
-        let is_same = (next.subject, next.time) == (kept.subject, kept.time);
-        kept.lanes |= if is_same { next.lanes } else { 0 };
-        is_same
-    });
+type Facts = SmallVec<[Fact; 64]>;
+
+/// The facts of two sorted lists, less those that others imply.
+fn merged(mut left: &[Fact], mut right: &[Fact]) -> Facts {
+    let mut facts = Facts::with_capacity(left.len() + right.len());
     let (mut everybody, mut block, mut own) = (0, (EVERYBODY, 0), (Subject::MAX, 0));
-    facts.retain_mut(|fact| {
+    loop {
+        let mut fact;
+        match (left, right) {
+            ([a, ..], [b, rest @ ..]) if b.rank() < a.rank() => (fact, right) = (*b, rest),
+            ([a, rest @ ..], _) => (fact, left) = (*a, rest),
+            ([], [b, rest @ ..]) => (fact, right) = (*b, rest),
+            ([], []) => return facts,
+        }
         own = if own.0 == fact.subject { own } else { (fact.subject, 0) };
         fact.lanes &= !own.1;
         own.1 |= fact.lanes;
         let implied = if fact.subject & !0xff == block.0 { everybody.max(block.1) } else { everybody };
-        let is_new = fact.lanes != 0 && fact.time > implied;
+        if fact.lanes == 0 || fact.time <= implied {
+            continue;
+        }
         match fact.subject {
-            EVERYBODY if is_new => everybody = fact.time,
-            subject if is_new && subject & 0xff == 0 => block = (subject, fact.time),
+            EVERYBODY => everybody = fact.time,
+            subject if subject & 0xff == 0 => block = (subject, fact.time),
             _ => {}
         }
-        is_new
-    });
+        match facts.last_mut() {
+            Some(last) if last.rank() == fact.rank() => last.lanes |= fact.lanes,
+            _ => facts.push(fact),
+        }
+    }
 }
 
 /// Knowledge that differs between the lanes of a warp, as disjoint groups.

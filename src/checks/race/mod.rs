@@ -10,7 +10,7 @@
 //! comes, and dropped at the next barrier. Races that cannot go wrong on a GPU are notes, as [`excuses`] says.
 //!
 //! It misses a race that needs another order of locks or flags than this schedule has, and one with an access that was
-//! crowded out: of many unordered reads of a word, a few from each distance are kept. It does not check proxy fences.
+//! crowded out: of many unordered reads of a word, a few from each distance are kept.
 
 mod classes;
 mod excuses;
@@ -21,6 +21,8 @@ mod order;
 mod rows;
 mod shadow;
 mod wording;
+
+use std::rc::Rc;
 
 use classes::Class;
 use excuses::Excuses;
@@ -34,6 +36,7 @@ use shadow::{Overflow, Record, Shadow};
 use super::finding::Findings;
 use super::site::{Role, Scope, Site, Sites};
 use super::spot::{Spot, Spots};
+use super::stretches::{Load, Reads};
 use super::touch::{Area, Extent, Regions, Touch};
 use super::watch::{Checker, Moment, Start, Wants, renew};
 use crate::machine::memory::{AccessKind, RegionId};
@@ -42,13 +45,25 @@ use crate::machine::{Asynchrony, Event, Lanes, Launch, Mask, Pc, Queue, first_la
 /// A set of the 128 parts of a block's shared memory.
 type Zones = u128;
 
+#[inline]
+fn zones(bytes: std::ops::Range<usize>, shift: u32) -> Zones {
+    Zones::MAX << (bytes.start >> shift) & Zones::MAX >> (Zones::BITS as usize - 1 - ((bytes.end - 1) >> shift))
+}
+
 /// A read or atomic that has not been entered.
 struct Deferred {
     record: Record,
     zones: Zones,
-    size: usize,
     lanes: Mask,
     lows: Lanes<u32>,
+    accesses: Accesses,
+}
+
+enum Accesses {
+    /// Of this size, at generic addresses.
+    One(usize),
+    /// Through these bases, in the stretch that the record's instruction begins.
+    Loads(Rc<[Load]>),
 }
 
 /// One lane's access to a stretch of memory.
@@ -153,8 +168,7 @@ impl<'r> Races<'r> {
             let block = &mut self.blocks[at.seat.block_of_rank(rank)];
             let kind =
                 if touch.kind == AccessKind::Atomic && !class.is_atomic { AccessKind::Write } else { touch.kind };
-            let [first, last] = [touch.start, touch.end - 1].map(|offset| offset >> self.zone_shift);
-            let zones = Zones::MAX << first & Zones::MAX >> (Zones::BITS as usize - 1 - last);
+            let zones = zones(touch.start..touch.end, self.zone_shift);
             let is_lasting = self.is_clustered || Numbering::is_agent(record);
             let other = if kind == AccessKind::Read { AccessKind::Atomic } else { AccessKind::Read };
             let has_rivals = zones & (block.used[AccessKind::Write as usize] | block.used[other as usize]) != 0;
@@ -166,13 +180,8 @@ impl<'r> Races<'r> {
             let block = &mut self.blocks[at.seat.block_of_rank(rank)];
             if kind != AccessKind::Write && !has_rivals && !is_lasting && block.deferred.len() < Self::MOST_DEFERRED {
                 block.deferred_zones |= zones;
-                return block.deferred.push(Deferred {
-                    record,
-                    zones,
-                    size: touch.size,
-                    lanes: touch.lanes,
-                    lows: *touch.lows,
-                });
+                let (lanes, lows, accesses) = (touch.lanes, *touch.lows, Accesses::One(touch.size));
+                return block.deferred.push(Deferred { record, zones, lanes, lows, accesses });
             }
             flushed = zones & block.deferred_zones;
         }
@@ -215,12 +224,21 @@ impl<'r> Races<'r> {
         let Self { launch, numbering, classes, overflow, list, races, .. } = self;
         let (agents, numbering) = (&self.order.agents, *numbering);
         let mut judge = Judge { launch, numbering, classes, agents, view, expiry, overflow, list, races };
-        if let Some((deferred, zones)) = deferred.filter(|_| flushed != 0) {
+        if let Some((deferred, left)) = deferred.filter(|_| flushed != 0) {
             for old in deferred.extract_if(.., |old| old.zones & flushed != 0) {
-                let offset = |lane: usize| old.lows[lane].wrapping_sub(touch.base as u32) as usize;
-                enter_lanes(&mut judge, heads, old.record, old.lanes, old.size, offset, None);
+                let mut enter = |record, size, shift: u32| {
+                    let offset = |lane: usize| old.lows[lane].wrapping_add(shift) as usize;
+                    enter_lanes(&mut judge, heads, record, old.lanes, size, offset, None);
+                };
+                match &old.accesses {
+                    &Accesses::One(size) => enter(old.record, size, (touch.base as u32).wrapping_neg()),
+                    Accesses::Loads(loads) => loads.iter().for_each(|load| {
+                        let time = old.record.time() + u64::from(load.pc - old.record.spot().0);
+                        enter(Record::new(time, Spot(load.pc), false, old.record.thread), load.size, load.offset as u32)
+                    }),
+                }
             }
-            *zones = deferred.iter().fold(0, |zones, old| zones | old.zones);
+            *left = deferred.iter().fold(0, |zones, old| zones | old.zones);
         }
         let checked = Checked { at, contents, start: touch.start };
         enter_lanes(&mut judge, heads, record, touch.lanes, touch.size, |lane| touch.offset(lane), Some(checked));
@@ -282,7 +300,11 @@ impl<'r> Races<'r> {
                 for Held { kind, area, base, bytes } in std::mem::take(&mut self.held) {
                     let (start, end, size, first) = (bytes.start, bytes.end, bytes.len(), base + bytes.start as u64);
                     let (lanes, addresses, lows) = (touch.lanes, &[first; _], &[first as u32; _]);
-                    self.access(at, &Touch { kind, size, lanes, addresses, lows, area, base, start, end }, agent);
+                    self.access(
+                        at,
+                        &Touch { kind, size, lanes, addresses, lows, area, base, start, end, ..*touch },
+                        agent,
+                    );
                 }
                 self.order.use_mbarrier(at, address, touch.lanes, None);
             }
@@ -327,6 +349,25 @@ impl Checker for Races<'_> {
         self.order.meet(at, Mask::MAX, at.step.clock);
     }
 
+    fn spares(&mut self, at: &Moment, reads: &Reads) -> bool {
+        if let Area::Global(region) = reads.area {
+            return self.global[region].is_none();
+        }
+        let (block, zones) = (&mut self.blocks[at.seat.block], zones(reads.start..reads.end, self.zone_shift));
+        let rivals = block.used[AccessKind::Write as usize] | block.used[AccessKind::Atomic as usize];
+        if zones & rivals != 0 || block.deferred.len() >= Self::MOST_DEFERRED {
+            return false;
+        }
+        block.used[AccessKind::Read as usize] |= zones;
+        block.deferred_zones |= zones;
+        let (step, id) = (at.step, at.step.warp.id);
+        let thread = self.numbering.thread(Actor::Warp { block: id.block as u32, warp: id.warp });
+        let (record, accesses) =
+            (Record::new(step.clock, step.spot, false, thread), Accesses::Loads(reads.loads.clone()));
+        block.deferred.push(Deferred { record, zones, lanes: step.active, lows: *reads.bases, accesses });
+        true
+    }
+
     fn touch(&mut self, at: &mut Moment, touch: &Touch) {
         let id = at.step.warp.id;
         let own = Actor::Warp { block: id.block as u32, warp: id.warp };
@@ -368,6 +409,10 @@ impl Checker for Races<'_> {
             _ if at.site.has("sync") => self.order.meet(at, Mask::MAX, step.clock + 1),
             _ => {}
         }
+    }
+
+    fn wants_events(&self) -> bool {
+        true
     }
 
     fn event(&mut self, at: &mut Moment, event: Event) {

@@ -287,15 +287,19 @@ impl Order {
                 known.clone_from(&last.1);
             }
             let mut left = if touch.kind == AccessKind::Write || at.site.opcode() == "red" { 0 } else { touch.lanes };
-            while left != 0 && !released.is_empty() {
-                let known = released.get(&touch.addresses[first_lane(left)]).cloned().unwrap_or_default();
-                let is_same =
-                    |lane: &usize| released.get(&touch.addresses[*lane]).map_or(known.is_empty(), |own| own.is(&known));
+            let mut found = [None; LANES];
+            lanes_of(left).for_each(|lane| found[lane] = released.get(&touch.addresses[lane]));
+            while left != 0 {
+                let Some(known) = found[first_lane(left)] else {
+                    left &= left - 1;
+                    continue;
+                };
+                let is_same = |&lane: &usize| found[lane].is_some_and(|own| own.is(known));
                 let lanes = lanes_of(left).filter(is_same).fold(0, |lanes, lane| lanes | 1 << lane);
                 if at.site.acquires {
-                    self.warps[seat.warp].learnt.join(lanes, &known);
+                    self.warps[seat.warp].learnt.join(lanes, known);
                 } else {
-                    seen[scope as usize].join(&known);
+                    seen[scope as usize].join(known);
                 }
                 left &= !lanes;
             }

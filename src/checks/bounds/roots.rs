@@ -1,41 +1,54 @@
-//! Overruns from one array into its neighbour, which the machine cannot tell from valid accesses.
+//! Tracing each address register back, through moves and additions, to where it came from.
 //!
-//! Before the launch, each address register is traced back through moves and additions to the one object that it was
-//! derived from: a shared, local or module variable, or the buffer that a kernel parameter points into. An access
-//! through it must then stay inside that object. Compilers put all local arrays into one `__local_depot`, and give the
-//! start of each as `add.u64` of the stack pointer and a constant.
-//!
-//! It misses overruns through a pointer that was loaded from memory or passed to a function, or that may point into
-//! either of two objects; and overruns within a struct or within dynamic shared memory.
+//! That is one object if it can be: a shared, local or module variable, or the buffer that a kernel parameter points
+//! into. Compilers put all local arrays into one `__local_depot`, and give the start of each as `add.u64` of the stack
+//! pointer and a constant. Failing that it is an *anchor*: a register that is loaded, passed to a function, or set in
+//! several ways. Which object an anchor points into is found each time that it is set.
 
-use super::finding::{Draft, Findings, Key, Kind};
-use super::site::{Role, Site, Sites, Source};
-use super::touch::{Area, Touch, describe};
-use super::watch::{Checker, Here, Moment, Wants};
-use crate::machine::memory::{RegionId, short_name};
-use crate::machine::{Function, Holder, Launch, Memory, Pc, Position, lanes_of};
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::checks::site::{Role, Site, Sites, Source};
+use crate::machine::memory::{Region, RegionId, short_name};
+use crate::machine::{Function, Holder, Launch, Memory, Pc, RegisterId, Variable};
 use crate::ptx::{Operand, Space};
 use crate::trace;
 
 #[derive(Clone, Debug, PartialEq)]
-struct Object {
-    name: String,
+pub struct Object {
+    pub name: String,
     /// [`Space::Shared`], [`Space::Local`] or [`Space::Global`].
-    space: Space,
+    pub space: Space,
     /// From the start of shared memory, back from the top of the stack, or from address 0.
-    start: i64,
-    size: i64,
-    /// A parameter may point just outside the buffer that it is meant for, and so into another. It is believed only once
+    pub start: i64,
+    pub size: i64,
+    /// A pointer may point just outside the buffer that it is meant for, and so into another. It is believed only once
     /// an access through it has stayed inside.
-    is_believed: bool,
+    pub is_believed: bool,
+}
+
+impl Object {
+    pub fn of_region(region: &Region) -> Self {
+        let (name, start, size) = (short_name(&region.name), region.address as i64, region.size as i64);
+        Self { name, space: Space::Global, start, size, is_believed: matches!(region.id, RegionId::Variable(..)) }
+    }
+
+    pub fn in_shared(launch: &Launch, variable: &Variable) -> Self {
+        let dynamic = (launch.program.dynamic_shared_start, launch.dynamic_shared);
+        let (name, (start, size)) =
+            (short_name(&variable.name), variable.offset.map_or(dynamic, |at| (at, variable.size)));
+        Self { name, space: Space::Shared, start: start.into(), size: size.into(), is_believed: true }
+    }
 }
 
 /// What a register's value is derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Root {
+pub enum Root {
     Unseen,
     Nothing,
     Object(usize),
+    Anchor(RegisterId),
     Several,
 }
 
@@ -58,27 +71,67 @@ impl Root {
 
     /// After arithmetic that leaves no pointer.
     fn scrambled(self) -> Self {
-        if let Self::Object(_) = self { Self::Several } else { self }
+        match self {
+            Self::Object(_) => Self::Several,
+            // It was an index.
+            Self::Anchor(_) => Self::Nothing,
+            _ => self,
+        }
+    }
+
+    fn negated(self) -> Self {
+        if let Self::Anchor(_) = self { Self::Several } else { self.scrambled() }
     }
 }
 
-pub struct Bounds {
-    objects: Vec<Object>,
-    /// For each instruction, the objects of its memory operands.
-    targets: Vec<smallvec::SmallVec<[usize; 2]>>,
-    /// Findings whose objects are not yet believed.
-    doubted: Vec<(usize, Key, Position, Draft)>,
+/// Whether an instruction only moves a pointer on, which does not change what it is meant for.
+pub fn advances(site: &Site, id: RegisterId) -> bool {
+    matches!(site.opcode(), "add" | "sub") && site.info.reads.contains(&id)
 }
 
-struct Tracer<'t> {
+pub struct Tracer<'t> {
     launch: &'t Launch,
     sites: &'t Sites<'t>,
     memory: &'t Memory,
-    objects: Vec<Object>,
+    pub objects: Vec<Object>,
     roots: Vec<Root>,
+    /// The instructions that set each anchor.
+    anchors: FxHashMap<RegisterId, Vec<Pc>>,
 }
 
-impl Tracer<'_> {
+impl<'t> Tracer<'t> {
+    /// Traces registers to objects.
+    pub fn new(launch: &'t Launch, sites: &'t Sites<'t>, memory: &'t Memory) -> Self {
+        let roots = vec![Root::Nothing; sites.program.registers.len()];
+        let mut tracer = Self { launch, sites, memory, objects: Vec::new(), roots, anchors: FxHashMap::default() };
+        sites.program.functions.iter().for_each(|function| tracer.trace(function, &[]));
+        tracer
+    }
+
+    /// Traces the rest to anchors. Returns those that are set from several objects.
+    pub fn trace_anchors(&mut self) -> FxHashSet<RegisterId> {
+        let (sites, program, mut writers) = (self.sites, self.sites.program, FxHashMap::<_, Vec<_>>::default());
+        for (pc, site) in (0..).zip(&sites.all) {
+            site.info.writes.iter().for_each(|&id| writers.entry(id).or_default().push(pc));
+        }
+        writers.retain(|&id, pcs| {
+            let (root, first) = (self.roots[id.0 as usize], sites.at(pcs[0]));
+            let is_chosen = pcs.len() > 1 || first.opcode() == "selp";
+            let is_wide = program.register(id).ty.bits() == 64;
+            pcs.retain(|&pc| !advances(sites.at(pc), id));
+            root == Root::Several && is_chosen
+                || root == Root::Nothing && is_wide && (is_chosen || first.opcode() == "ld")
+        });
+        let merged = writers.keys().copied().filter(|id| self.roots[id.0 as usize] == Root::Several).collect();
+        self.anchors = writers;
+        for function in &program.functions {
+            if self.anchors.keys().any(|id| function.registers.contains(&id.0)) {
+                self.trace(function, &program.live_ranges(function));
+            }
+        }
+        merged
+    }
+
     fn intern(&mut self, object: Option<Object>) -> Root {
         let Some(object) = object else { return Root::Nothing };
         Root::Object(self.objects.iter().position(|known| *known == object).unwrap_or_else(|| {
@@ -89,21 +142,16 @@ impl Tracer<'_> {
 
     fn variable(&self, pc: Pc, name: &str) -> Option<Object> {
         let (launch, program) = (self.launch, self.sites.program);
-        let object = |space, start: i64, size: u64| {
-            Some(Object { name: short_name(name), space, start, size: size as i64, is_believed: true })
-        };
         let mut named = program.variables.iter().filter(|known| known.name == name && known.scope.contains(&pc));
         match (named.next(), named.next()) {
             (Some(variable), None) => match (variable.space, variable.offset) {
-                (Space::Shared, Some(offset)) => object(Space::Shared, offset.into(), variable.size.into()),
-                (Space::Shared, None) => {
-                    object(Space::Shared, program.dynamic_shared_start.into(), launch.dynamic_shared.into())
-                }
+                (Space::Shared, _) => Some(Object::in_shared(launch, variable)),
                 (Space::Local, Some(offset)) => {
                     let function = program.function_at(pc);
                     let is_fixed = function.code.clone().all(|pc| self.sites.at(pc).opcode() != "alloca");
                     let start = i64::from(offset) - i64::from(function.frame_size);
-                    object(Space::Local, start, variable.size.into()).filter(|_| is_fixed)
+                    let (name, size) = (short_name(name), variable.size.into());
+                    is_fixed.then_some(Object { name, space: Space::Local, start, size, is_believed: true })
                 }
                 _ => None,
             },
@@ -111,8 +159,7 @@ impl Tracer<'_> {
                 let module = self.memory.trace.launches[launch.number].module;
                 let mut variables =
                     self.memory.visible_regions(module).filter(|r| matches!(r.id, RegionId::Variable(..)));
-                let region = variables.find(|region| region.name == name)?;
-                object(Space::Global, region.address as i64, region.size)
+                variables.find(|region| region.name == name).map(Object::of_region)
             }
             _ => None,
         }
@@ -125,9 +172,7 @@ impl Tracer<'_> {
         let (_, range) = kernel.params.iter().zip(trace::Launch::param_ranges(kernel)).find(|(p, _)| p.name == name)?;
         let bytes = self.launch.params().get(range.start.checked_add_signed(offset)? as usize + 8 * index..)?;
         let address = u64::from_le_bytes(*bytes.first_chunk().filter(|_| site.ty().bits() == 64)?);
-        let region = self.memory.region_at(address).filter(|region| matches!(region.id, RegionId::Buffer(_)))?;
-        let (name, start, size) = (region.name.clone(), region.address as i64, region.size as i64);
-        Some(Object { name, space: Space::Global, start, size, is_believed: false })
+        self.memory.region_at(address).filter(|region| matches!(region.id, RegionId::Buffer(_))).map(Object::of_region)
     }
 
     /// The part of a depot that an `add.u64` of the stack pointer starts.
@@ -146,7 +191,7 @@ impl Tracer<'_> {
         Some(Object { name, start: depot.start + start, size: end - start, ..depot })
     }
 
-    fn operand(&mut self, pc: Pc, index: usize) -> Root {
+    pub fn operand(&mut self, pc: Pc, index: usize) -> Root {
         let site = self.sites.at(pc);
         match (site.parts(index), site.syntax.operands.get(index)) {
             (&[Source::Register(id, _)], _) => self.roots[id.0 as usize],
@@ -184,7 +229,7 @@ impl Tracer<'_> {
             "mov" | "cvt" | "cvta" | "mapa" if site.info.writes.len() == 1 => a,
             "add" | "or" | "xor" => a.plus(b),
             "and" if rounds_down => a,
-            "sub" => a.plus(b.scrambled()),
+            "sub" => a.plus(b.negated()),
             "mad" => a.plus(b).scrambled().plus(c),
             "selp" => a.either(b),
             "setp" => Root::Nothing,
@@ -192,7 +237,8 @@ impl Tracer<'_> {
         }
     }
 
-    fn trace(&mut self, function: &Function) {
+    /// `lives` are those of its registers, if there are anchors.
+    fn trace(&mut self, function: &Function, lives: &[Range<Pc>]) {
         let program = self.sites.program;
         let ids = function.registers.clone().map(|id| id as usize);
         ids.clone().for_each(|id| self.roots[id] = Root::Nothing);
@@ -209,83 +255,19 @@ impl Tracer<'_> {
         while std::mem::take(&mut has_changed) {
             for pc in function.code.clone() {
                 for (index, id) in program.instruction(pc).writes.iter().enumerate() {
-                    let (old, result) = (self.roots[id.0 as usize], self.result(function, pc, index));
+                    let life = lives.get((id.0 - function.registers.start) as usize);
+                    let is_outlived = |pcs: &[Pc]| pcs.iter().any(|pc| life.is_some_and(|life| life.contains(pc)));
+                    let result = match self.result(function, pc, index) {
+                        _ if self.anchors.contains_key(id) => Root::Anchor(*id),
+                        // The anchor may be set anew before this is used.
+                        Root::Anchor(anchor) if is_outlived(&self.anchors[&anchor]) => Root::Several,
+                        root => root,
+                    };
+                    let old = self.roots[id.0 as usize];
                     self.roots[id.0 as usize] = old.either(result);
                     has_changed |= old.either(result) != old;
                 }
             }
-        }
-    }
-}
-
-impl Bounds {
-    pub fn new(launch: &Launch, sites: &Sites, memory: &Memory) -> Self {
-        let roots = vec![Root::Nothing; sites.program.registers.len()];
-        let mut tracer = Tracer { launch, sites, memory, objects: Vec::new(), roots };
-        sites.program.functions.iter().for_each(|function| tracer.trace(function));
-        let targets_of = |(pc, site): (Pc, &Site)| {
-            // A copy has one operand in each of two spaces, so each access finds its own.
-            let is_simple = site.role != Role::Asynchronous || site.opcode() == "cp" && !site.has("bulk");
-            let operands = site.syntax.operands.iter().enumerate().filter(|_| site.may_reach_memory() && is_simple);
-            let addresses = operands.filter(|(_, operand)| matches!(operand, Operand::Address { .. }));
-            let roots = addresses.map(|(index, _)| tracer.operand(pc, index));
-            roots.filter_map(|root| if let Root::Object(object) = root { Some(object) } else { None }).collect()
-        };
-        let targets = (0..).zip(&sites.all).map(targets_of).collect();
-        Self { objects: tracer.objects, targets, doubted: Vec::new() }
-    }
-
-    #[cold]
-    fn report(&mut self, at: &mut Moment, touch: &Touch, index: usize, origin: i64) {
-        let (object, key, step) = (&mut self.objects[index], Key::error(Kind::OutOfBounds, at.step.spot), at.step);
-        let offset = |lane| origin + touch.offset(lane) as i64;
-        let is_inside = |&lane: &usize| offset(lane) >= 0 && offset(lane) + touch.size as i64 <= object.size;
-        let Some(lane) = lanes_of(touch.lanes).find(|lane| !is_inside(lane)) else { return };
-        let is_believed = object.is_believed || lanes_of(touch.lanes).any(|lane| is_inside(&lane));
-        let draft = |step: Here| {
-            let (Object { name, size, .. }, offset) = (&*object, offset(lane));
-            let distance = match offset - size {
-                _ if offset < 0 => format!("{} bytes before the start of {name}", -offset),
-                ..=0 => format!("just past the end of {name} ({size} bytes)"),
-                past => format!("{past} bytes past the end of {name} ({size} bytes)"),
-            };
-            let place = describe(&step.warp, touch.addresses[lane]);
-            let summary = format!("{}-byte {} {distance}, at {place}", touch.size, touch.kind);
-            Draft::at(step, lane, summary, format!("makes this {}", touch.kind))
-        };
-        if is_believed {
-            at.report(key, draft);
-        } else if self.doubted.iter().all(|&(_, known, ..)| known != key) {
-            self.doubted.push((index, key, step.position(), draft(step)));
-        }
-        object.is_believed = is_believed;
-    }
-}
-
-impl Checker for Bounds {
-    fn wants(&self, pc: Pc, _: &Site) -> Wants {
-        Wants { touches: !self.targets[pc as usize].is_empty(), ..Wants::default() }
-    }
-
-    fn touch(&mut self, at: &mut Moment, touch: &Touch) {
-        let (space, base) = match touch.area {
-            Area::Global(_) => (Space::Global, touch.base as i64),
-            Area::Shared(_) => (Space::Shared, 0),
-            Area::Local => (Space::Local, -i64::from(at.step.stack_top)),
-        };
-        let targets = &self.targets[at.step.pc as usize];
-        let Some(&index) = targets.iter().find(|&&index| self.objects[index].space == space) else { return };
-        let (origin, size) = (base - self.objects[index].start, self.objects[index].size);
-        if origin + touch.start as i64 >= 0 && origin + touch.end as i64 <= size {
-            self.objects[index].is_believed = true;
-        } else {
-            self.report(at, touch, index, origin);
-        }
-    }
-
-    fn finish(&mut self, launch: &Launch, findings: &mut Findings) {
-        for (_, key, moment, draft) in self.doubted.drain(..).filter(|(index, ..)| self.objects[*index].is_believed) {
-            findings.add(launch, key, moment, || draft);
         }
     }
 }
