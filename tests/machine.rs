@@ -213,3 +213,23 @@ fn huge_functions_run() {
     (0..COUNT).rev().for_each(|n| writeln!(body, "@!%p bra L{n};").unwrap());
     assert_eq!(result(&(body + "st.v2.u32 [%o], {%s, %r};"))[..2], [COUNT, 0]);
 }
+
+/// The winners are those that an H200 had, in global and in shared memory.
+#[test]
+fn lanes_that_store_to_one_place_have_the_winner_that_a_gpu_has() {
+    let forms = [("u32", "%t", 4), ("v2.u32", "{%t, %t}", 8), ("v4.u32", "{%t, %t, %t, %t}", 16)];
+    // How many places there are, which lanes store, and the winner of the first place for each size.
+    let cases = [(1, 0..32, [0, 16, 24]), (8, 0..32, [0, 16, 24]), (16, 0..32, [0, 16, 16]), (1, 3..29, [3, 16, 24])];
+    for (places, lanes, winners) in cases {
+        for ((form, value, size), winner) in forms.into_iter().zip(winners) {
+            let (first, count) = (lanes.start, lanes.len());
+            // The second store of each finds the buffer in the operand's cache, and so may go the quick way.
+            let body = format!(
+                "setp.ge.u32 %q, %r, 32; @%q ret; rem.u32 %s, %t, {places}; mad.wide.u32 %w, %s, {size}, %o;
+                sub.u32 %s, %t, {first}; setp.lt.u32 %q, %s, {count};
+                AGAIN: @%q st.global.{form} [%w], {value}; add.u32 %b, %b, 1; setp.lt.u32 %p, %b, 2; @%p bra AGAIN;"
+            );
+            assert_eq!(result(&body)[0], winner, "{body}");
+        }
+    }
+}

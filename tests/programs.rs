@@ -92,8 +92,9 @@ fn excuses(report: &Value) -> Vec<Option<&str>> {
 #[test]
 fn what_a_gpu_is_free_to_choose_is_a_note() {
     let (status, reports) = run(&folder("unordered"), &[]);
-    let expected = ["scheduling", "scheduling", "scheduling", "scheduling", "device", "address"];
-    assert_eq!(reports.iter().map(excuses).collect::<Vec<_>>(), expected.map(|excuse| [Some(excuse)]));
+    let expected = [Some("scheduling"), Some("scheduling"), Some("scheduling"), None, Some("device"), Some("address")];
+    let notes = |excuse: Option<_>| Vec::from_iter(excuse.map(Some));
+    assert_eq!(reports.iter().map(excuses).collect::<Vec<_>>(), expected.map(notes));
     assert_eq!(status, Some(0));
 }
 
@@ -113,7 +114,7 @@ fn one_wrong_bit_beside_such_elements_is_a_mismatch() {
     assert_eq!((status, reports.len()), (Some(1), 6));
     for report in reports {
         assert!(
-            matches!(excuses(&report)[..], [None, Some(_)]) && report["mismatches"][0]["differing"] == 1,
+            matches!(excuses(&report)[..], [None, Some(_)] | [None]) && report["mismatches"][0]["differing"] == 1,
             "{report:#}"
         );
     }
@@ -160,4 +161,11 @@ fn another_nan_is_a_note() {
     let body = "mul.f32 %r, %x, 0f7fc00000;";
     assert_eq!(judge(body, |_| f32::NAN), [Some("nan".to_owned())]);
     assert_eq!(judge(body, |_| f32::INFINITY), [None]);
+}
+
+#[test]
+fn another_winner_among_lanes_that_store_to_one_place_is_a_note() {
+    let [first, last] = [0, 31].map(|thread| f32::from_bits(thread * 12345 + 0x3f80_0801));
+    let excuses = judge("mov.f32 %r, %x; ld.param.u64 %o, [out];", |x| if x == first { last } else { 0.0 });
+    assert_eq!(excuses, [Some("scheduling".to_owned())]);
 }

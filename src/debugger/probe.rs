@@ -234,9 +234,8 @@ impl Probe for WriteProbe {
             Cell::Local { address, size, thread } => (address, size, thread.mask()),
         };
         let writes = accesses.iter().filter(|access| access.kind != AccessKind::Read);
-        let writers = writes.fold(0, |writers, access| writers | touching(access, address, size)) & lanes;
-        // Of several lanes, the highest writes last.
-        Sighting::of(writers.checked_ilog2().map_or(0, |lane| 1 << lane))
+        let writer = writes.rev().find_map(|access| access.last_writer(touching(access, address, size) & lanes));
+        Sighting::of(1 << writer?)
     }
 
     fn only_warp(&self) -> Option<WarpId> {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::layout::AddressSpace;
-use crate::machine::registers::{Lanes, Mask, Registers, Slot, Width};
+use crate::machine::registers::{LANES, Lanes, Mask, Registers, Slot, Width, lanes_of};
 
 /// A memory operand.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +22,23 @@ impl Address {
         let address = registers.get(self.base, lane).wrapping_add(self.offset);
         if self.base.width == Width::Word { address & u64::from(u32::MAX) } else { address }
     }
+}
+
+/// The lane that stores in each turn, when each has `size` bytes. An H100 takes as many lanes at a time as make 128
+/// bytes, in order; and of those that it takes together, the lowest wins a conflict.
+#[inline(always)]
+pub(super) const fn storing_lane(turn: usize, size: usize) -> usize {
+    turn ^ ((128 / size - 1) % LANES)
+}
+
+/// The active lanes in that order.
+#[inline(always)]
+pub(super) fn storing_lanes(active: Mask, size: usize) -> impl Iterator<Item = usize> {
+    // Each step exchanges neighbouring runs of bits, and so flips one bit of every lane's number.
+    let runs = [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_0f0f), (8, 0x00ff_00ff), (16, 0xffff)];
+    let flipped = runs.into_iter().filter(|(length, _)| storing_lane(0, size) & length != 0);
+    let turns = flipped.fold(active, |lanes, (length, low)| (lanes & low) << length | lanes >> length & low);
+    lanes_of(turns).map(move |turn| storing_lane(turn, size) % LANES)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,4 +67,14 @@ pub struct Access {
     pub lanes: Mask,
     /// Generic addresses.
     pub addresses: Lanes<u64>,
+}
+
+impl Access {
+    /// Of these lanes, the one whose write stays if they write to one place.
+    pub fn last_writer(&self, lanes: Mask) -> Option<usize> {
+        match (self.kind, self.size as usize) {
+            (AccessKind::Write, size @ (1 | 2 | 4 | 8 | 16 | 32)) => storing_lanes(lanes, size).last(),
+            _ => lanes_of(lanes).last(),
+        }
+    }
 }

@@ -6,7 +6,7 @@
 
 use bytemuck::Pod;
 
-use super::access::{AccessKind, Address};
+use super::access::{AccessKind, Address, storing_lane, storing_lanes};
 use super::cache::{Cached, Global};
 use super::layout::{AddressSpace, RANK_SHIFT};
 use super::local::LocalMemory;
@@ -131,7 +131,7 @@ impl Port<'_, '_> {
         Ok(values)
     }
 
-    /// Stores one naturally aligned `T` for each active lane; the highest lane wins a conflict.
+    /// Stores one naturally aligned `T` for each active lane.
     #[inline(always)]
     pub fn store<A: Pointer, T: Pod>(
         &mut self,
@@ -262,7 +262,7 @@ impl Port<'_, '_> {
     fn store_each(&mut self, at: &Address, addresses: &Lanes<u64>, active: Mask, values: &[u8]) -> Outcome {
         let size = values.len() / LANES;
         self.check_each(at, addresses, active, size, AccessKind::Write)?;
-        lanes_of(active)
+        storing_lanes(active, size)
             .try_for_each(|lane| self.write_quietly(at, lane, addresses[lane], size, &values[lane * size..][..size]))
     }
 
@@ -431,10 +431,9 @@ fn scatter<A: Pointer, const SIZE: usize>(
             save_pages(region, &addresses(at, bases), active, SIZE);
         }
         let store = |lane: usize| places.set(lane, values[lane]);
-        if active == Mask::MAX {
-            (0..LANES).for_each(store)
-        } else {
-            lanes_of(active).for_each(store)
+        match active {
+            Mask::MAX => (0..LANES).map(|turn| storing_lane(turn, SIZE)).for_each(store),
+            _ => storing_lanes(active, SIZE).for_each(store),
         }
         port.global.writes += 1;
     } else if let Some(address) = port.one_local_address(at, bases, active, SIZE).filter(|_| SIZE >= 4) {

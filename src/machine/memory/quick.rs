@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::Region;
-use super::access::{AccessKind, Address};
+use super::access::{AccessKind, Address, storing_lane};
 use super::cache::{Cached, Global};
 use super::layout::AddressSpace;
 use super::port::Port;
@@ -64,12 +64,14 @@ impl Port<'_, '_> {
         if let Some(region) = journal {
             save_groups(region, spread, lowest, size_of::<[T; GROUP]>());
         }
+        // Groups may overlap, but the lanes of one do not.
+        let lane = |turn: usize| turn ^ storing_lane(0, size_of::<T>()) & !(GROUP - 1);
         by_groups(
             &mut places,
             #[inline(always)]
-            |_, lane| value(lane),
+            |_, turn| value(lane(turn)),
             #[inline(always)]
-            |places, lane, value| places.set(lane, value),
+            |places, turn, value| places.set(lane(turn), value),
         );
         self.global.writes += 1;
         true

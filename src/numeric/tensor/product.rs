@@ -101,7 +101,7 @@ impl Product {
 }
 
 /// The product of an A with `LEFT` slices and a B with `RIGHT`.
-#[multiversion(targets("x86_64+avx2+fma+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx2+fma"))]
 fn multiply<const LEFT: usize, const RIGHT: usize>(
     product: &Product,
     a: &[LeftSlice<u32>],
