@@ -446,6 +446,10 @@ impl Probe for PointProbe<'_> {
         self.only.map(|thread| thread.warp)
     }
 
+    fn wants_after(&self) -> bool {
+        !self.watchpoints.is_empty()
+    }
+
     fn scouted_registers(&self) -> Option<Vec<Slot>> {
         let armed =
             self.breakpoints.iter().map(|(_, armed)| armed).chain(self.watchpoints.iter().map(|(_, armed)| armed));

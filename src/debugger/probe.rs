@@ -79,6 +79,10 @@ pub trait Probe {
         None
     }
 
+    fn wants_after(&self) -> bool {
+        true
+    }
+
     /// The one warp that can be hit, if there is one: a search need not replay times when it was not running.
     fn only_warp(&self) -> Option<WarpId> {
         None
@@ -284,11 +288,12 @@ pub struct Search<'a> {
     pub focus: Thread,
     pub stops_at_exit: bool,
     pub remains: Option<Remains>,
+    pub wants_after: bool,
 }
 
 impl<'a> Search<'a> {
     pub fn new(probe: &'a mut dyn Probe, wanted: Wanted, focus: Thread) -> Self {
-        Self { probe, wanted, hit: None, focus, stops_at_exit: false, remains: None }
+        Self { wants_after: probe.wants_after(), probe, wanted, hit: None, focus, stops_at_exit: false, remains: None }
     }
 
     pub fn is_over(&self) -> bool {
@@ -310,6 +315,11 @@ impl Observer for Search<'_> {
     #[inline(always)]
     fn next_of_interest(&self, warp: WarpId, pc: Pc) -> Pc {
         if self.is_over() { pc } else { self.probe.next_of_interest(warp, pc) }
+    }
+
+    #[inline(always)]
+    fn wants_after(&self) -> bool {
+        self.wants_after
     }
 
     #[inline(always)]

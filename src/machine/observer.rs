@@ -78,6 +78,12 @@ pub trait Observer {
     /// The first instruction from `pc` on that the observer wants to hear of in this warp; `Pc::MAX` for none.
     fn next_of_interest(&self, warp: WarpId, pc: Pc) -> Pc;
 
+    /// Whether [`Self::after`] must be called at all.
+    #[inline(always)]
+    fn wants_after(&self) -> bool {
+        true
+    }
+
     /// Whether [`Self::after`] needs the accesses of an instruction of interest, which then goes a slower way.
     #[inline(always)]
     fn wants_accesses(&self, _pc: Pc) -> bool {

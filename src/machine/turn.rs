@@ -76,9 +76,11 @@ impl<O: Observer> Turn<'_, '_, O> {
         let program = self.program;
         let mut rival = self.paths.rival(path.depth);
         self.cx.memory.stack_top = self.paths.frames[path.frame as usize].top;
+        let mut is_told = false;
         loop {
             let control = &program.controls[path.pc as usize];
-            let observed = self.observer.next_of_interest(self.cx.warp, path.pc);
+            let observed =
+                self.observer.next_of_interest(self.cx.warp, path.pc + Pc::from(std::mem::take(&mut is_told)));
             let end = if path.lanes == self.paths.live { control.run_end } else { control.block_end };
             let length = u64::from(end.min(observed) - path.pc).min(self.until - self.clock) as usize;
             if length > 0 {
@@ -99,6 +101,10 @@ impl<O: Observer> Turn<'_, '_, O> {
             if self.clock == self.until || is_observed && self.tell_before(&path, active) {
                 self.paths.running = Some(path);
                 return Ok(Some(TurnEnd::Stopped));
+            }
+            if is_observed && matches!(control.flow, Flow::Next) && !self.observer.wants_after() {
+                is_told = true;
+                continue;
             }
             if let Flow::Branch(target) = control.flow
                 && control.is_bypass
