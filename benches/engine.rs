@@ -5,7 +5,7 @@ mod common;
 use common::{is_wanted, plain_run, trace};
 
 /// The name of a row, then its module, kernel, blocks, threads in a block, and rounds.
-const ROWS: [(&str, &str, &str, u32, u32, u32); 17] = [
+const ROWS: [(&str, &str, &str, u32, u32, u32); 21] = [
     ("arithmetic", "kernels.ptx", "arithmetic", 256, 256, 2000),
     ("global memory", "kernels.ptx", "global_memory", 256, 256, 2000),
     ("shared memory", "kernels.ptx", "shared_memory", 256, 256, 2000),
@@ -15,6 +15,9 @@ const ROWS: [(&str, &str, &str, u32, u32, u32); 17] = [
     ("f16x2", "kernels.ptx", "halves", 256, 256, 500),
     ("special functions", "kernels.ptx", "special_functions", 256, 256, 200),
     ("directed rounding", "kernels.ptx", "directed_rounding", 256, 256, 500),
+    ("flush to zero", "kernels.ptx", "flushing", 256, 256, 1000),
+    ("integer division", "kernels.ptx", "division", 256, 256, 400),
+    ("local arrays", "kernels.ptx", "local_arrays", 256, 256, 300),
     ("divergence", "kernels.ptx", "divergence", 256, 256, 160),
     ("barriers", "kernels.ptx", "barriers", 256, 256, 500),
     ("shuffles", "kernels.ptx", "shuffles", 256, 256, 500),
@@ -23,6 +26,7 @@ const ROWS: [(&str, &str, &str, u32, u32, u32); 17] = [
     ("calls, -G", "debug.ptx", "calls", 256, 256, 100),
     ("tiny blocks", "kernels.ptx", "arithmetic", 500_000, 2, 0),
     ("mma.m16n8k16", "kernels.ptx", "mma", 64, 256, 480),
+    ("wgmma.m64n32k16", "kernels.ptx", "wgmma", 64, 256, 120),
 ];
 
 fn main() {
@@ -30,7 +34,7 @@ fn main() {
     for (name, module, kernel, blocks, threads, rounds) in ROWS.into_iter().filter(|row| is_wanted(row.0)) {
         let (time, instructions) = plain_run(&trace(module, kernel, blocks, threads, rounds), 1);
         // The other instructions of its loop would flatter it.
-        let counted = if kernel == "mma" { u64::from(blocks * threads / 32 * rounds) } else { instructions };
+        let counted = if kernel.ends_with("mma") { u64::from(blocks * threads / 32 * rounds) } else { instructions };
         println!("{name:20}{:28.1}", counted as f64 / time.as_secs_f64() / 1e6);
     }
     if is_wanted("scaling") {

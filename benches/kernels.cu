@@ -1,6 +1,6 @@
 // The benchmarks' kernels. Each takes two buffers of a float for each thread, and a number of rounds.
 //
-//     nvcc -arch=sm_90 -lineinfo -ptx kernels.cu -o kernels.ptx
+//     nvcc -arch=sm_90a -lineinfo -ptx kernels.cu -o kernels.ptx
 //     nvcc -arch=sm_90 -G -DDEBUG_BUILD -ptx kernels.cu -o debug.ptx
 
 #define KERNEL(name) extern "C" __global__ void name(const float *in, float *out, int rounds)
@@ -152,6 +152,48 @@ KERNEL(mma)
             : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3]) : "r"(a), "r"(b));
     }
     out[INDEX] = c[0] + c[1] + c[2] + c[3];
+}
+
+KERNEL(wgmma)
+{
+    __shared__ __align__(128) unsigned tile[512];
+    for (int at = threadIdx.x; at < 512; at += blockDim.x) tile[at] = 0x38003400 + at;
+    __syncthreads();
+    // Core matrices lie 128 bytes apart along k, and 256 across it.
+    unsigned long long matrix = __cvta_generic_to_shared(tile) >> 4 | 8ull << 16 | 16ull << 32;
+    float c[16] = {};
+    asm volatile("fence.proxy.async; wgmma.fence.sync.aligned;");
+    EACH_ROUND {
+        asm volatile("wgmma.mma_async.sync.aligned.m64n32k16.f32.f16.f16 "
+                     "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15}, %16, %16, 1, 1, 1, 0, 0;"
+                     : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3]), "+f"(c[4]), "+f"(c[5]), "+f"(c[6]), "+f"(c[7]),
+                       "+f"(c[8]), "+f"(c[9]), "+f"(c[10]), "+f"(c[11]), "+f"(c[12]), "+f"(c[13]), "+f"(c[14]), "+f"(c[15])
+                     : "l"(matrix));
+    }
+    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : "+f"(c[0]));
+    out[INDEX] = c[0];
+}
+
+// What `--use_fast_math` makes of arithmetic.
+KERNEL(flushing)
+{
+    float x = in[INDEX];
+    EACH_ROUND asm("mul.ftz.f32 %0, %0, 0f3F7D70A4; fma.rn.ftz.f32 %0, %0, 0f3F000000, %0;" : "+f"(x));
+    out[INDEX] = x;
+}
+
+KERNEL(division)
+{
+    int x = INDEX;
+    EACH_ROUND x = x / (rounds + round) + (x + 7919 * round) % (rounds + 1);
+    out[INDEX] = x;
+}
+
+KERNEL(local_arrays)
+{
+    unsigned counts[32] = {}, key = INDEX;
+    EACH_ROUND counts[(key = key * 1664525 + 1013904223) >> 27]++;
+    out[INDEX] = counts[key % 32];
 }
 
 #endif

@@ -131,14 +131,11 @@ fn on_words<A: Base>(operation: &str, ty: Type, at: Address, operands: [Slot; 2]
         ("add", Type::U32 | Type::S32) => {
             return Some(common::<A, u32>(at, operands, result, |old, [a, _], _| old.wrapping_add(a)));
         }
-        ("add", Type::F32) => {
-            return Some(common::<A, u32>(
-                at,
-                operands,
-                result,
-                #[inline(always)]
-                |old, [a, _], in_global| atomic::add(Format::F32, in_global, old.into(), a.into()) as u32,
-            ));
+        ("add", Type::F32) if at.space == AddressSpace::Global => {
+            return Some(common::<A, u32>(at, operands, result, add_singles::<true>));
+        }
+        ("add", Type::F32) if at.space != AddressSpace::Generic => {
+            return Some(common::<A, u32>(at, operands, result, add_singles::<false>));
         }
         ("cas", _) => Box::new(|old, [expected, new], _| if old == expected { new } else { old }),
         _ => {
@@ -152,6 +149,11 @@ fn on_words<A: Base>(operation: &str, ty: Type, at: Address, operands: [Slot; 2]
         }),
         _ => common::<A, u64>(at, operands, result, change),
     })
+}
+
+#[inline(always)]
+fn add_singles<const IN_GLOBAL: bool>(old: u32, [operand, _]: [u32; 2], _: bool) -> u32 {
+    atomic::add(Format::F32, IN_GLOBAL, old.into(), operand.into()) as u32
 }
 
 /// `f` gives the new value from the old one and the operands; it is told whether they lie in global memory.

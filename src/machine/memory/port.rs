@@ -106,7 +106,7 @@ impl Port<'_, '_> {
 
     #[inline(always)]
     fn is_on_stack(&self, address: u64, size: usize) -> bool {
-        address.saturating_add(size as u64) <= self.stack_top.into() && address.is_multiple_of(size as u64)
+        (address < (u64::from(self.stack_top) + 1).saturating_sub(size as u64)) & address.is_multiple_of(size as u64)
     }
 
     /// Each lane's local address, if the first lane's is in local memory and all are valid.
@@ -120,7 +120,13 @@ impl Port<'_, '_> {
     ) -> Option<Lanes<u64>> {
         let start = self.local_window(at.space, address(at, bases, first_lane(active)))?;
         let addresses = each_lane(|lane| address(at, bases, lane).wrapping_sub(start));
-        lanes_of(active).all(|lane| self.is_on_stack(addresses[lane], size)).then_some(addresses)
+        (active
+            & !lanes_where(
+                #[inline(always)]
+                |lane| self.is_on_stack(addresses[lane], size),
+            )
+            == 0)
+            .then_some(addresses)
     }
 
     /// Loads one naturally aligned `T` for each active lane. `bases` is the operand's base register.
