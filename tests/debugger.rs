@@ -354,3 +354,15 @@ fn after_a_long_run_dead_registers_counts_and_memory_are_true() {
     says(&launch, "break 9 skip 2 if %block % 900 == 899; continue; info breakpoints", &["(2699,0,0)", "hits: 3"]);
     says(&launch, "watch out[1500]; continue; continue; reverse-continue; print %dead", &["%dead = 10500"]);
 }
+
+#[test]
+fn a_long_step_that_ends_with_its_block_runs_no_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("k.ptx");
+    let ptx = ".version 8.0\n.target sm_90\n.address_size 64
+        .func f() { .reg .b32 %i; .reg .pred %p; L: add.u32 %i, %i, 1; setp.lt.u32 %p, %i, 3000; @%p bra L; exit; }
+        .entry k(.param .u64 out) { .reg .b64 %o; ld.param.u64 %o, [out]; red.global.add.u32 [%o], 1; call f; }";
+    std::fs::write(&path, ptx).unwrap();
+    let launch = format!("{} --grid 20 --block 1 --param out=u32[1]", path.display());
+    says(&launch, "over 3; print out[0]", &["has exited", "position 0:1:0:0", "out[0] = 1\n"]);
+}

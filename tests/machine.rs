@@ -12,7 +12,7 @@ const DECLARATIONS: &str = ".file 1 \"k.cu\"
 .extern .func (.param .b64 r) malloc(.param .b64 size);
 .extern .func free(.param .b64 pointer);
 .extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
-.func endless() { call endless; }
+.func endless() { call endless; } .func (.reg .b32 %v) peek(.reg .b32 %x) { shfl.sync.idx.b32 %v, %x, 31, 31, -1; }
 .entry k(.param .u64 out) {
 .reg .b32 %t, %b, %r, %s; .reg .b64 %o, %w; .reg .pred %p, %q; .shared .u32 cells[4]; .local .u32 own[2];
 ld.param.u64 %o, [out]; mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; mad.lo.u32 %r, %b, 64, %t; setp.eq.u32 %p, %r, 101;
@@ -110,6 +110,39 @@ fn endless_recursion_overflows_the_stack() {
     assert!(
         run("@%p call endless;").fault["report"].as_str().unwrap().starts_with("stack overflow in calling `endless`")
     );
+}
+
+#[test]
+fn the_limit_on_recursion_does_not_depend_on_packing() {
+    // The registers are never live at once, so they share a few rows.
+    let sums: String = (0..999).map(|n| format!("add.u32 %v{}, %v{n}, 1;", n + 1)).collect();
+    let body = format!("@%p call wide; }} .func wide() {{ .reg .b32 %v<1000>; call wide; ret; {sums}");
+    assert!(run(&body).fault["report"].as_str().unwrap().contains(&format!("{} calls deep", (1 << 21) / 1000 + 2)));
+}
+
+#[test]
+fn a_loop_that_reads_the_clock_is_no_deadlock() {
+    // By the end of each lap, other values have taken the rows of the time.
+    let body = ".reg .b32 %now, %gone, %low, %bit; mov.u32 %s, %clock;
+        L: mov.u32 %now, %clock; sub.s32 %gone, %now, %s; setp.gt.s32 %q, %gone, 10000; @%q bra DONE;
+        ld.volatile.u32 %w, [%o]; cvt.u32.u64 %low, %w; and.b32 %bit, %low, 1; setp.eq.u32 %q, %bit, 0; @%q bra L;
+        DONE: st.u32 [%o+4], 7;";
+    assert_eq!(result(body)[..2], [0, 7]);
+}
+
+#[test]
+fn a_special_register_as_a_guard_keeps_the_old_value_live() {
+    let body = ".reg .b32 %kept, %other; mov.u32 %s, 0; mov.u32 %kept, 1;
+        L: @%is_explicit_cluster mov.u32 %kept, 2; st.u32 [%o], %kept; add.u32 %other, %s, 7; st.u32 [%o+4], %other;
+        add.u32 %s, %s, 1; setp.lt.u32 %q, %s, 2; @%q bra L;";
+    assert_eq!(result(body)[..2], [1, 8]);
+}
+
+#[test]
+fn a_shuffle_finds_nothing_of_an_earlier_warp_in_a_lane_that_made_no_call() {
+    let body = "setp.lt.u32 %q, %t, 33; @!%q ret; call (%s), peek, (%t); shr.u32 %r, %t, 5;
+        mad.wide.u32 %o, %r, 4, %o; st.u32 [%o], %s;";
+    assert_eq!(result(body)[..2], [31, 0]);
 }
 
 #[test]

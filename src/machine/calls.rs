@@ -37,6 +37,12 @@ impl Holder {
 }
 
 impl Function {
+    /// What a call counts toward [`MAX_SAVED`]. It goes by the PTX's registers, so that packing them does not move the
+    /// limit, unless lowering has added more than as many again.
+    fn saved_count(&self) -> usize {
+        if self.saved.is_empty() { 0 } else { self.registers.len().max(self.saved.len() / 2) }
+    }
+
     /// The size of the frame in a call that passes this many words. A variadic function keeps the surplus at its end.
     fn frame_size_for(&self, words: usize) -> u32 {
         self.frame_size + 4 * (words as u32 - self.params.iter().map(|param| param.words()).sum::<u32>())
@@ -87,7 +93,7 @@ impl<O: Observer> Turn<'_, '_, O> {
                     .in_lane(first_lane(lanes)));
             }
             if path.depth == MAX_DEPTH
-                || path.depth as usize * callee.saved.len() > MAX_SAVED
+                || path.depth as usize * callee.saved_count() > MAX_SAVED
                 || top.next_multiple_of(callee.frame_align) + callee.frame_size_for(arguments.len()) > MAX_LOCAL
             {
                 let message = format!("stack overflow in calling `{}`, {} calls deep", name(), path.depth + 1);

@@ -27,6 +27,8 @@ pub struct Context<'a, 'm> {
 pub struct WarpState {
     /// The time as this warp reads it. It moves only when read or slept on, so it is the same in every run.
     pub time: u64,
+    /// What it was when last read. No register need still hold that, yet a loop that reads it is getting somewhere.
+    pub time_read: u64,
     pub cluster_arrival: Arrival,
     /// The furthest that the warp has looked for a change since it last went round a loop.
     pub polled: Poll,

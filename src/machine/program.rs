@@ -193,6 +193,11 @@ impl Program {
         self.declaration(&self.functions[0])
     }
 
+    /// The registers that an instruction is sure to write. A guard need not be a register: it may be a special one.
+    pub(super) fn overwrites(&self, pc: Pc) -> &[RegisterId] {
+        if self.controls[pc as usize].guard.is_none() { &self.instruction(pc).writes } else { &[] }
+    }
+
     /// The instructions of the same function that can come straight after this one.
     pub fn successors(&self, pc: Pc) -> SmallVec<[Pc; 2]> {
         let control = &self.controls[pc as usize];

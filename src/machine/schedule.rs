@@ -319,8 +319,8 @@ fn fingerprint(clusters: &[Cluster]) -> u64 {
     for cluster in clusters {
         cluster.blocks.iter().for_each(|block| block.barriers.hash(&mut hasher));
         for (_, warp) in cluster.warps() {
-            (&warp.registers, &warp.local, warp.paths.running, &warp.paths.parked, &warp.paths.frames)
-                .hash(&mut hasher);
+            let Warp { registers, local, state, paths } = warp;
+            (registers, local, state.time_read, paths.running, &paths.parked, &paths.frames).hash(&mut hasher);
         }
     }
     hasher.finish()

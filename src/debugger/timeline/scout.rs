@@ -30,13 +30,13 @@ impl Scouting {
 impl Timeline {
     /// From a gap between clusters, goes on as far as scouts meet nothing.
     pub(super) fn scout(&mut self, search: &mut Search, until: u64, scouting: &mut Scouting) -> Result<(), Error> {
-        let (plain, only) = (self.launch().clone(), search.probe.only_warp());
+        let (plain, only, is_over) = (self.launch().clone(), search.probe.only_warp(), search.is_over());
         let (probe, focus): (&mut dyn Probe, _) = (if only.is_some() { &mut () } else { search.probe }, search.focus);
         let id_of = |slot| plain.program.registers.iter().position(|register| register.slot == slot);
         let watched: Option<Vec<_>> = probe
             .scouted_registers()
             .and_then(|slots| slots.into_iter().map(|slot| Some(RegisterId(id_of(slot)? as u32))).collect());
-        let Some(watched) = watched.filter(|_| search.wanted == Wanted::Last || search.hit.is_none()) else {
+        let Some(watched) = watched.filter(|_| !is_over) else {
             scouting.not_before = u64::MAX;
             return Ok(());
         };

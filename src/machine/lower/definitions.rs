@@ -22,9 +22,8 @@ impl<'g> Definitions<'g> {
     pub fn new(program: &Program, graph: &'g Graph, liveness: &'g Liveness) -> Self {
         let mut writers = FxHashMap::<_, SmallVec<_>>::default();
         for pc in graph.blocks.iter().flat_map(|block| block.code.clone()) {
-            let instruction = program.instruction(pc);
-            for &register in &instruction.writes {
-                writers.entry(register).or_default().push((pc, instruction.guard.is_some()));
+            for &register in &program.instruction(pc).writes {
+                writers.entry(register).or_default().push((pc, program.overwrites(pc).is_empty()));
             }
         }
         let fuel = Cell::new((1 << 20) + 64 * (graph.blocks.len() + writers.len()));

@@ -49,10 +49,7 @@ pub fn apply(builder: &mut Builder, body: &mut Body, graph: &Graph, liveness: &L
     let meaning = |pc| Meaning::of(&mut Decoder::new(builder, body, pc)).unwrap_or(Meaning::Opaque);
     let meanings = graph.blocks.iter().flat_map(|block| block.code.clone()).map(meaning).collect();
     let program = &builder.program;
-    let values = Values::new(Definitions::new(program, graph, liveness), graph, meanings, |pc| {
-        let instruction = program.instruction(pc);
-        if instruction.guard.is_none() { &instruction.writes } else { &[] }
-    });
+    let values = Values::new(Definitions::new(program, graph, liveness), graph, meanings, |pc| program.overwrites(pc));
     let (uses, live) = match builder.options.fuse && !values.products.is_empty() {
         true => Uses::find(program, body, graph, &values, results),
         false => Default::default(),

@@ -50,10 +50,9 @@ impl<'g> Liveness<'g> {
         let mut mentions = vec![SmallVec::new(); registers.len()];
         for (block, Block { code, .. }) in (0..).zip(&graph.blocks).filter(|&(block, _)| is_reachable[block as usize]) {
             for pc in code.clone() {
-                let instruction = program.instruction(pc);
                 let returned = if matches!(program.role(pc), Role::Return) { results } else { &[] };
                 let reads = program.uses(pc).chain(returned).map(|id| (id, true));
-                let writes = instruction.writes.iter().filter(|_| instruction.guard.is_none()).map(|id| (id, false));
+                let writes = program.overwrites(pc).iter().map(|id| (id, false));
                 for (id, reads) in reads.chain(writes) {
                     mentions[(id.0 - registers.start) as usize].push(Mention { pc, block, reads });
                 }

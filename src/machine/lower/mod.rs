@@ -174,7 +174,10 @@ impl<'m> Builder<'m> {
 
     fn finish(mut self) -> Program {
         self.program.dynamic_shared_start = self.program.static_shared.end.next_multiple_of(self.dynamic_align);
-        self.program.functions[0].zeroed.extend(self.carry);
+        // A shuffle in a function can read from a lane that never calls it.
+        let exchanged = self.program.functions[1..].iter().flat_map(|function| &function.exchanged);
+        let exchanged: Vec<Slot> = exchanged.map(|&id| self.program.register(id).slot).collect();
+        self.program.functions[0].zeroed.extend(exchanged.into_iter().chain(self.carry));
         for id in self.recursive_functions() {
             let function = &mut self.program.functions[id];
             let registers = &self.program.registers[function.registers.start as usize..function.registers.end as usize];

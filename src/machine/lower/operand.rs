@@ -271,6 +271,7 @@ impl<'a> Decoder<'_, 'a, '_> {
         let time = self.scratch(width);
         self.before.push(Op::new(move |cx, active| {
             cx.state.time += TICK;
+            cx.state.time_read = cx.state.time;
             cx.poll(Poll::Cluster);
             cx.registers.fill(time, cx.state.time >> shift, active);
             Ok(())

@@ -119,8 +119,7 @@ impl<'p> Packing<'p> {
         let (program, mut changing) = (self.program, Vec::new());
         for pc in self.function.code.clone() {
             let instruction = program.instruction(pc);
-            let (Some([to, from]), &[result], None) = (instruction.copies, &*instruction.writes, instruction.guard)
-            else {
+            let (Some([to, from]), &[result]) = (instruction.copies, program.overwrites(pc)) else {
                 continue;
             };
             if program.register(result).slot != to {
