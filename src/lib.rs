@@ -17,13 +17,13 @@ pub mod machine;
 pub mod gpu;
 
 #[doc(hidden)]
-pub mod record;
-
-#[doc(hidden)]
 pub mod replay;
 
 #[doc(hidden)]
 pub mod checks;
+
+#[doc(hidden)]
+pub mod record;
 
 #[doc(hidden)]
 pub mod diff;

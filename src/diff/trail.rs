@@ -20,7 +20,7 @@ impl Moment {
         Self { position: step.position(), lane, pc: step.pc, clock: step.clock }
     }
 
-    pub fn is_in_thread_of(&self, other: &Self) -> bool {
+    fn is_in_thread_of(&self, other: &Self) -> bool {
         (self.position.warp, self.lane) == (other.position.warp, other.lane)
     }
 }

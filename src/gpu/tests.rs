@@ -10,8 +10,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::protocol::{Compiled, Driver, DriverError, Reply};
 use super::*;
 use crate::machine::memory::RegionId;
+use crate::machine::{Loader, Options, Status, run_to_end};
 use crate::ptx::Module;
-use crate::replay::Backend;
 use crate::trace::{BufferId, Files, ModuleId, little_endian};
 
 const PTX: &str = ".version 8.5\n.target sm_90\n.address_size 64\n\
@@ -254,7 +254,8 @@ fn the_fingerprint_kernel_sees_every_byte_of_its_range_and_no_other() {
         let mut memory = memory_of(fingerprint::PTX, &launch);
         memory.poke(Y, bytemuck::cast_slice(&[X, X + 2101, 0, X + 2101, X + 4199, 0])).unwrap();
         memory.poke(X + changed, &[1]).unwrap();
-        Backend::interpreter(true, 1).run(&mut memory, 0, &RUNNING).unwrap();
+        let launch = Loader::new(Options::default()).launch(&mut memory, 0).unwrap();
+        assert_eq!(run_to_end(&launch, &mut memory, 1, &RUNNING).status, Status::Finished);
         let table = memory.region(RegionId::Buffer(BufferId(0))).bytes().unwrap();
         [little_endian(&table[16..24]), little_endian(&table[40..])]
     };

@@ -81,7 +81,7 @@ pub fn lower(d: &mut Decoder) -> Lowered {
 }
 
 /// Blocks may apply one kind of integer operation in any order, as long as none of them looks at the result.
-pub fn note_order(d: &mut Decoder, operation: &'static str, ty: Type) {
+fn note_order(d: &mut Decoder, operation: &'static str, ty: Type) {
     let commutes = ty.kind() != Kind::Float && matches!(operation, "add" | "min" | "max" | "and" | "or" | "xor");
     let class = (operation, ty.bits(), matches!(operation, "min" | "max") && ty.kind() == Kind::Signed);
     if !commutes || *d.builder.reduction.get_or_insert(class) != class {

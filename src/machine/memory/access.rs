@@ -24,7 +24,7 @@ impl Address {
     }
 }
 
-/// The lane that stores in each turn, when each has `size` bytes. An H100 takes as many lanes at a time as make 128
+/// The lane that stores in each turn, when each has `size` bytes. An H200 takes as many lanes at a time as make 128
 /// bytes, in order; and of those that it takes together, the lowest wins a conflict.
 #[inline(always)]
 pub(super) const fn storing_lane(turn: usize, size: usize) -> usize {

@@ -16,7 +16,7 @@ pub(super) struct Cached<'m> {
 pub struct Global<'m> {
     pub memory: &'m Memory,
     pub(super) cache: [Cached<'m>; 256],
-    /// For each entry of the cache, the base address of the first lane when it was last read in a pattern.
+    /// For each entry of the cache, the lowest address of the last pattern that was read through it.
     pub(super) last_read: [u64; 256],
     /// Whether other threads are running blocks too.
     pub(super) is_shared: bool,

@@ -1,8 +1,8 @@
 //! A running warp's way to every state space.
 //!
 //! There are three ways, each tried if the one before fails. Addresses that form a pattern are checked by its ends, in
-//! `quick.rs`. [`Port::load`], [`Port::store`] and [`Port::update`] test the addresses of all lanes at once against the allocation
-//! that the first one points into. The rest go lane by lane, where faults are found.
+//! `quick.rs`. [`Port::load`], [`Port::store`] and [`Port::update`] test the addresses of all lanes at once against
+//! the allocation that the first one points into. The rest go lane by lane, where faults are found.
 
 use bytemuck::Pod;
 

@@ -113,7 +113,6 @@ pub enum Patterned<'a, T> {
 impl<T, const STEP: usize> Pattern<'_, T, STEP> {
     /// Asks the processor for the memory that lies `distance` bytes further on, which need not exist.
     #[inline(always)]
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     pub fn prefetch(&self, distance: u64) {
         for start in self.starts {
             prefetch(start.wrapping_byte_add(distance as usize).cast());

@@ -1,3 +1,5 @@
+//! What matrices are made of.
+
 use crate::numeric::format::Format;
 
 /// The type of a matrix element.
