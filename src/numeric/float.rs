@@ -121,10 +121,6 @@ impl Arithmetic {
         }
     }
 
-    pub fn rcp(self, a: u64) -> u64 {
-        self.div(self.format.one(), a)
-    }
-
     pub fn sqrt(self, a: u64) -> u64 {
         match self.unpack(a) {
             Unpacked::Finite(x) if x.significand == 0 => self.format.zero(x.negative),

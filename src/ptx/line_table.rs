@@ -42,10 +42,6 @@ impl LineTable {
         id
     }
 
-    pub fn place(&self, id: LocationId) -> Place {
-        self.locations[id.0 as usize].place
-    }
-
     /// The place itself, then each call that it was inlined at.
     pub fn places(&self, id: LocationId) -> impl Iterator<Item = Place> {
         self.chain(id).map(|location| location.place)

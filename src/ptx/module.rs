@@ -58,10 +58,6 @@ impl Module {
         &self.text
     }
 
-    pub fn version(&self) -> (u32, u32) {
-        self.outline.version.unwrap_or_default()
-    }
-
     /// Such as `sm_90a`.
     pub fn target(&self) -> &str {
         self.outline.target.first().map_or("", String::as_str)

@@ -18,7 +18,6 @@ use super::{Function, Span, Variable};
 
 #[derive(Debug, Default)]
 pub struct Outline {
-    pub version: Option<(u32, u32)>,
     /// The architecture, then any options.
     pub target: Vec<String>,
     pub address_size: Option<u32>,
@@ -52,9 +51,7 @@ fn item<'a>(text: &'a str, input: &'a str, outline: &mut Outline) -> Parsed<'a, 
     match directive {
         "version" => {
             let number = nom::character::complete::u32;
-            separated_pair(number, symbol("."), number)
-                .map(|found| outline.version = Some(found))
-                .parse(skip_blanks(rest))
+            separated_pair(number, symbol("."), number).map(drop).parse(skip_blanks(rest))
         }
         "target" => separated_list1(symbol(","), identifier)
             .map(|names| outline.target = names.into_iter().map(Into::into).collect())

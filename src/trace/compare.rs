@@ -84,26 +84,11 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// Compares two buffers of one size, element by element.
-    pub fn between(got: &[u8], expected: &[u8], hint: Option<Type>) -> Option<Self> {
-        if got == expected {
-            return None;
-        }
-        let ty = Self::element_type(hint, got.len() as u64);
-        Self::of(Self::each(got, expected, ty), got.len().div_ceil(ty.size()) as u64)
-    }
-
     /// The index and both values of every element whose bits differ.
     pub fn each(got: &[u8], expected: &[u8], ty: Type) -> impl Iterator<Item = (u64, Scalar, Scalar)> {
         let pairs = (0..).zip(got.chunks(ty.size()).zip(expected.chunks(ty.size())));
         let read = move |(index, (a, b))| (index, Scalar::from_bytes(ty, a), Scalar::from_bytes(ty, b));
         pairs.filter(|(_, (a, b))| a != b).map(read)
-    }
-
-    /// Sums up those that differ, of so many `elements`.
-    pub fn of(mut differing: impl Iterator<Item = (u64, Scalar, Scalar)>, elements: u64) -> Option<Self> {
-        let (first, got, expected) = differing.next()?;
-        Some(Self { first, got, expected, count: 1 + differing.count() as u64, elements })
     }
 
     /// In words. `authority` is what has the expected value, such as "the recording".

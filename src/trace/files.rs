@@ -36,10 +36,6 @@ impl Files {
         self.made.insert(name.into(), bytes);
     }
 
-    pub fn directory(&self) -> &Path {
-        &self.directory
-    }
-
     pub fn file(self: &Arc<Self>, name: &str) -> DataFile {
         DataFile { files: self.clone(), name: name.into(), room: u64::MAX, citation: None }
     }

@@ -20,7 +20,6 @@ mod yaml;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub use bare::{BareLaunch, Draft, PARAM_FORMS, choose_kernel};
@@ -85,10 +84,6 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn directory(&self) -> &Path {
-        self.files.directory()
-    }
-
     pub fn buffer(&self, id: BufferId) -> &Buffer {
         &self.buffers[id.0]
     }

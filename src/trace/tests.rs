@@ -34,14 +34,6 @@ fn params_are_aligned_and_pointers_resolved() {
 }
 
 #[test]
-fn a_difference_names_the_first_element_and_counts_all() {
-    let bytes = |values: [f32; 3]| bytemuck::cast_slice(&values).to_vec();
-    let found = Difference::between(&bytes([1.0, 2.5, 0.0]), &bytes([1.0, 2.0, -0.0]), Some(Type::F32)).unwrap();
-    assert_eq!((found.first, found.count, found.elements), (1, 2, 3));
-    assert_eq!((found.got.to_string(), found.expected.to_string()), ("2.5".into(), "2.0".into()));
-}
-
-#[test]
 fn a_compressed_patch_leaves_the_bytes_after_it_alone() {
     let data: Vec<u8> = (0..100u32).flat_map(|n| (n * n % 251).to_le_bytes()).collect();
     let mut files = Files::new(".".as_ref()).unwrap();

@@ -22,10 +22,6 @@ impl SharedMemory {
         self.bytes.fill(0);
     }
 
-    pub fn usable(&self) -> Range<u32> {
-        self.usable.clone()
-    }
-
     pub fn heap_size(&self) -> usize {
         self.bytes.len()
     }
