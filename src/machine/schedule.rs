@@ -265,7 +265,8 @@ impl Machine {
         match remedy {
             Remedy::Nothing => {}
             Remedy::OtherLanes => self.rotate_lanes(),
-            Remedy::MoreBlocks => drop(self.start_cluster(launch)),
+            // Doubling keeps the wait at a barrier of the whole grid from growing with the square of its size.
+            Remedy::MoreBlocks => (0..self.running.len()).for_each(|_| _ = self.start_cluster(launch)),
             Remedy::Anything(_) if self.has_paths(PathState::Ready) => self.rotate_lanes(),
             Remedy::Anything(_) if self.start_cluster(launch) => self.stall = Stall::default(),
             // Each of a warp's paths gets a turn and fails to help.
