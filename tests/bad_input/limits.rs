@@ -57,6 +57,7 @@ fn yaml_aliases_work_until_they_stand_for_too_much() {
 fn deep_nesting_is_refused() {
     let deep = |open: &str, close: &str| format!("{}1{}", open.repeat(100_000), close.repeat(100_000));
     Case::new().yaml("[4]", &deep("[", "]")).is_refused("t/trace.yaml:7: it is nested more than 32 deep");
+    Case::new().yaml("[4]", &deep("[a\"b, \"]\", ", "]")).is_refused("it is nested more than 32 deep");
     Case::new().ptx("", &deep("{", "}")).is_refused("k.ptx:12: expected braces nested at most 256 deep");
     for (open, close) in [("(", ")"), ("-", ""), ("1?1:", "")] {
         let case = Case::new().ptx("", &format!("mov.u32 %r3, {};", deep(open, close)));

@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use std::sync::{Arc, OnceLock};
 
 use indicatif::HumanBytes;
+use regex::Regex;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
@@ -116,10 +117,21 @@ impl Yaml {
 
 fn parse(text: &str) -> Result<Document, Mistake> {
     // serde_yaml counts aliases, but not how much each stands for; and it takes quadratic time over deep nesting.
-    if let (_, Some(mistake)) = scan(text) {
+    if (text.contains('&') || may_nest_deeply(text))
+        && let (_, Some(mistake)) = scan(text)
+    {
         return Err(mistake);
     }
     Ok(serde_yaml::from_str(text)?)
+}
+
+/// False for most traces, which saves scanning them: few of their brackets are not closed at once, with nothing in
+/// between that could hide the closing one in a string or a comment.
+fn may_nest_deeply(text: &str) -> bool {
+    let opened = memchr::memchr2_iter(b'[', b'{', text.as_bytes()).count();
+    let closed =
+        || Regex::new(r#"(?-u)[\[{]([\w ./,:+-]|"[\w ./-]*")*[\]}]"#).expect("it is valid").find_iter(text).count();
+    opened > 1000 && opened - closed() > 1000
 }
 
 #[derive(Default)]
