@@ -124,22 +124,23 @@ fn fatbins(input: &[u8]) -> Option<()> {
 /// The most instructions that a kernel gets.
 const PATIENCE: u64 = 4000;
 
-/// Runs the start of the first launch.
-fn start(trace: &Arc<Trace>, options: Options) -> Result<Status, TraceError> {
+/// Runs the start of the first launch, as `wys run` does or as the debugger does. Returns its buffers too.
+fn start(trace: &Arc<Trace>, is_packed: bool) -> Result<(Status, Vec<Vec<u8>>), TraceError> {
     trace.check_size()?;
     let (mut memory, recorded) = (Memory::new(trace.clone()), trace.launch(0)?);
     memory.prepare(recorded)?;
-    let launch = Loader::new(options).launch(&mut memory, 0)?;
+    let mut loader = Loader::new(Options { fuse: true, keep_registers: !is_packed });
+    let launch = if is_packed { loader.packed_launch(&mut memory, 0, &[]) } else { loader.launch(&mut memory, 0) }?;
     // Starting all blocks of a cooperative grid at once is slow, and no instruction is counted for it.
     if launch.cooperative && launch.grid.volume() > 16 {
-        return Ok(Status::Stopped);
+        return Ok((Status::Stopped, Vec::new()));
     }
     let status = Machine::new(launch.clone()).run(&mut memory, &mut (), PATIENCE);
     if let Status::Faulted(fault) = &status {
         assert!(fault.report(&launch).contains("in thread"));
     }
-    recorded.alloc.iter().try_for_each(|&id| memory.region(RegionId::Buffer(id)).bytes().map(drop))?;
-    Ok(status)
+    let buffers = recorded.alloc.iter().map(|&id| memory.region(RegionId::Buffer(id)).bytes().map(Vec::from));
+    Ok((status, buffers.collect::<Result<_, _>>()?))
 }
 
 fn legacy(input: &[u8]) -> Option<()> {
@@ -147,7 +148,7 @@ fn legacy(input: &[u8]) -> Option<()> {
     for (name, bytes) in ["params.config0", "ptx.config0"].into_iter().zip(input.splitn(2, |&byte| byte == 0)) {
         fs::write(directory.path().join(name), bytes).unwrap();
     }
-    start(&Trace::open(directory.path()).ok()?.into(), Options::default()).ok().map(drop)
+    start(&Trace::open(directory.path()).ok()?.into(), true).ok().map(drop)
 }
 
 fn document(input: &[u8]) -> Option<()> {
@@ -209,7 +210,10 @@ fn kernel(input: &[u8]) -> Option<()> {
     }
     files.add("k.ptx", text.into());
     let trace = Arc::new(Trace::new(Document { launches: vec![launch], ..Document::default() }, files.into()).ok()?);
-    let status = start(&trace, Options { fuse: true, keep_registers: false }).ok()?;
+    let (status, buffers) = start(&trace, true).ok()?;
+    if status == Status::Finished && is_chosen(input, 3) {
+        assert!(start(&trace, false) == Ok((Status::Finished, buffers)), "the debugger's result is not that of a run");
+    }
     if status == Status::Finished && is_chosen(input, 4) {
         check(&trace, &CheckOptions { nan: true, ..CheckOptions::default() }, &AtomicBool::new(false)).ok()?;
     }
