@@ -1,5 +1,6 @@
 //! Writing a trace directory that is valid at every moment.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_yaml::Value;
 use xxhash_rust::xxh3::xxh3_128;
+use zstd::bulk::Compressor;
 
 use super::ledger::Names;
 use crate::trace::document::{Document, Launch, VERSION};
@@ -20,8 +22,9 @@ const COMPRESSION_LEVEL: i32 = 1;
 
 pub struct Writer {
     directory: PathBuf,
-    /// Without its launches. A change is written with the next launch.
+    /// Without its launches. It only grows, and what is added is written with the next launch.
     pub header: Document,
+    header_entries: usize,
     /// `trace.yaml` from the first launch on, and the header that it has.
     file: Option<(File, String)>,
     is_open: bool,
@@ -47,7 +50,18 @@ impl Writer {
         fs::create_dir_all(directory).map_err(|error| refuse(&format!("cannot be made: {error}")))?;
         let header = Document { version: VERSION, streamed: true, ..Document::default() };
         let (file, is_open, lengths, data, texts, names, size) = Default::default();
-        Ok(Self { directory: directory.into(), header, file, is_open, lengths, data, texts, names, size })
+        Ok(Self {
+            directory: directory.into(),
+            header,
+            header_entries: 0,
+            file,
+            is_open,
+            lengths,
+            data,
+            texts,
+            names,
+            size,
+        })
     }
 
     /// Clears out the trace that is being replaced.
@@ -77,7 +91,7 @@ impl Writer {
         let hash = xxh3_128(bytes);
         let name = format!("data/{hash:032x}.zst");
         if self.data.lock().expect("no thread panics").insert(hash) {
-            let written = zstd::bulk::compress(bytes, COMPRESSION_LEVEL).and_then(|packed| self.write(&name, &packed));
+            let written = compress(bytes).and_then(|packed| self.write(&name, &packed));
             written.inspect_err(|_| _ = self.data.lock().expect("no thread panics").remove(&hash))?;
         }
         Ok(name)
@@ -98,11 +112,12 @@ impl Writer {
 
     /// Rewrites `trace.yaml` if its header has changed.
     pub fn write_header(&mut self) -> io::Result<()> {
-        let header = serde_yaml::to_string(&self.header).map_err(io::Error::other)?;
-        let header = format!("{}\n", header.trim_end().trim_end_matches(" []"));
-        if !self.is_open || self.file.as_ref().is_some_and(|(_, written)| *written == header) {
+        let entries = usize::from(self.header.device.is_some()) + self.header.sources.len() + self.header.notes.len();
+        if !self.is_open || self.file.is_some() && entries == self.header_entries {
             return Ok(());
         }
+        let header = serde_yaml::to_string(&self.header).map_err(io::Error::other)?;
+        let header = format!("{}\n", header.trim_end().trim_end_matches(" []"));
         let draft = self.directory.join("trace.yaml.new");
         let mut file = File::options().read(true).write(true).create(true).truncate(true).open(&draft)?;
         file.write_all(header.as_bytes())?;
@@ -111,7 +126,7 @@ impl Writer {
             io::copy(old, &mut file)?;
         }
         fs::rename(draft, self.directory.join("trace.yaml"))?;
-        self.file = Some((file, header));
+        (self.file, self.header_entries) = (Some((file, header)), entries);
         Ok(())
     }
 
@@ -129,6 +144,15 @@ impl Writer {
     pub fn close_launch(&mut self) {
         self.lengths[0] += std::mem::take(&mut self.lengths[1]);
     }
+}
+
+fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local! {
+        /// Making one takes longer than packing a small buffer does.
+        static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
+    }
+    COMPRESSOR
+        .with_borrow_mut(|packer| packer.set_compression_level(COMPRESSION_LEVEL).and_then(|()| packer.compress(bytes)))
 }
 
 impl Drop for Writer {
