@@ -14,7 +14,7 @@ const SOURCES: [&str; 6] = [
     "src/gpu/fingerprint.ptx",
 ];
 
-/// Each stand-in's name, and the version script that chooses its symbols. Those of the runtime have its name as version.
+/// Each stand-in's name, and the version script that chooses its symbols. The runtime's have a version.
 const STAND_INS: [(&str, &str); 3] = [
     ("libcudart.so.12", "libcudart.so.12 { global: cuda*; __cuda*; local: *; };"),
     ("libcudart.so.13", "libcudart.so.13 { global: cuda*; __cuda*; local: *; };"),

@@ -94,7 +94,7 @@ pub struct Source {
     #[command(flatten)]
     backend: BackendChoice,
     /// The program's arguments
-    #[arg(last = true, value_name = "ARGUMENT")]
+    #[arg(index = 2, last = true, value_name = "ARGUMENT")]
     arguments: Vec<OsString>,
     /// Holds the program and its trace until wys ends.
     #[arg(skip)]

@@ -130,9 +130,10 @@ fn report(recording: &Recording, summary: &Summary, ended: &Ended, was_refused: 
         (1.., _) if !recording.is_for_later => {}
         (1.., _) => say(format!("saved {}{how} to {}", amount(summary), recording.out.display())),
         (_, false) if is_interpreted => say("nothing is saved: the program never started CUDA"),
-        (_, false) => say(
-            "nothing is saved: the program never started CUDA, which needs an NVIDIA GPU and its driver; `--backend cpu` needs neither",
-        ),
+        (_, false) => {
+            say("nothing is saved: the program never started CUDA, which needs an NVIDIA GPU and its driver; \
+             `--backend cpu` needs neither")
+        }
         _ if ended.errors.is_empty() && !was_refused => {
             say("nothing is saved: the program made no launch that was asked for")
         }

@@ -20,5 +20,5 @@ separate: ARCH = -arch=sm_90 -rdc=true
 matmul: FLAGS = -G
 histogram faults: FLAGS = -lineinfo
 threads: FLAGS = --default-stream per-thread
-driver mixed: FLAGS = -lcuda
+driver mixed twins: FLAGS = -lcuda
 driver: driver.fatbin

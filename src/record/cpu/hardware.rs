@@ -12,7 +12,7 @@ pub const DEFAULT_SHARED: u32 = 48 << 10;
 pub const MAX_SHARED: u32 = 227 << 10;
 pub const SHARED_PER_MULTIPROCESSOR: u32 = 228 << 10;
 
-/// By `CUdevice_attribute`, ten to a line, as an H200 gave them. What wys does not serve, such as mapping virtual memory
+/// By `CUdevice_attribute`, ten to a line, as an H200 gave them. What wys does not serve, such as virtual memory
 /// and sharing it with other processes or devices, is turned off.
 #[rustfmt::skip]
 const ATTRIBUTES: [i32; 148] = [

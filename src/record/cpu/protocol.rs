@@ -34,7 +34,7 @@ wire! {
         2 => Invoke { function: u64, words: Vec<u64> },
         /// The address of the driver's function with this name, or 0.
         3 => Find { name: String },
-        /// Take `size` bytes of addresses, at `hint` if it is free, and say where, or 0. Without a file, they only fault.
+        /// Map `size` bytes, at `hint` if it is free, and say where, or 0. Without a file, they only fault.
         4 => Map { hint: u64, size: u64, file: Option<String> },
     }
 }

@@ -13,6 +13,9 @@ const MAPPED: u32 = 2;
 const HOST: u32 = 1;
 const DEVICE: u32 = 2;
 const MANAGED: u32 = 3;
+/// The type and the location of an ordinary pool.
+const PINNED: u32 = 1;
+const ON_DEVICE: u32 = 1;
 
 calls! { c:
     cudaMalloc | cuMemAlloc(out: Ptr<u64>, size: u64) => c.allocate(&out, size, Kind::Device(0));
@@ -27,8 +30,10 @@ calls! { c:
     cudaMallocHost | cuMemAllocHost(out: Ptr<u64>, size: u64) => c.allocate(&out, size, Kind::Pinned(MAPPED));
     cudaHostAlloc | cuMemHostAlloc(out: Ptr<u64>, size: u64, flags: u32) =>
         valid(flags < 8).and_then(|()| c.allocate(&out, size, Kind::Pinned(flags | MAPPED)));
-    cudaHostRegister | cuMemHostRegister(address: u64, size: u64, flags: u32) =>
-        valid(flags < 16).and(c.context()).and_then(|context| c.gpu.memory.register(address, size, flags | MAPPED, context));
+    cudaHostRegister | cuMemHostRegister(address: u64, size: u64, flags: u32) => {
+        let context = c.context()?;
+        valid(flags < 16).and_then(|()| c.gpu.memory.register(address, size, flags | MAPPED, context))
+    };
     cudaFree | cuMemFree(address: u64) => c.free(address, |kind| matches!(kind, Kind::Device(_) | Kind::Managed));
     cudaFreeHost | cuMemFreeHost(address: u64) => c.free(address, |kind| matches!(kind, Kind::Pinned(_)));
     cudaHostUnregister | cuMemHostUnregister(address: u64) => {
@@ -56,7 +61,10 @@ calls! { c:
     cudaDeviceSetMemPool | cuDeviceSetMemPool(device: i32, pool: u64) =>
         check_device(device).and(c.check_pool(pool)).map(|()| c.gpu.current_pool = pool);
     cudaMemPoolCreate | cuMemPoolCreate(out: Ptr<u64>, properties: Ptr<[u32; 4]>) => match properties.get()? {
-        [1, _, 1, device] => check_device(device as i32).and_then(|()| c.create(&out)).map(|pool| _ = c.gpu.settings.insert((pool, 0), 0)),
+        [PINNED, _, ON_DEVICE, device] => {
+            check_device(device as i32)?;
+            c.create(&out).map(|pool| _ = c.gpu.settings.insert((pool, 0), 0))
+        }
         _ => c.unserved("for anything but device memory"),
     };
     cudaMemPoolDestroy | cuMemPoolDestroy(pool: u64) => {
@@ -161,7 +169,7 @@ impl Call<'_> {
         }
     }
 
-    /// A `CUpointer_attribute`. All are 0 for ordinary memory.
+    /// A `CUpointer_attribute`. For ordinary memory, the range is left as it is and the rest are 0.
     fn pointer_attribute(&self, address: u64, id: u32) -> Outcome<Vec<u8>> {
         let found = self.gpu.memory.at(address);
         let (range, kind, owner) = found
@@ -174,6 +182,7 @@ impl Call<'_> {
             4 => (if kind.is_on_host() { address } else { 0 }, 8),
             8 => (is_managed(kind).into(), 4),
             9 => (0, 4),
+            11 | 12 if found.is_none() => (0, 0),
             7 | 11 => (range.start, 8),
             12 => (range.end - range.start, 8),
             _ => return self.unserved(&format!("for attribute {id}")),

@@ -36,6 +36,25 @@ pub struct Volumes {
     kind: [u32; 2],
 }
 
+/// `CUDA_MEMCPY2D`
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct DriverPlanes {
+    from: [u64; 7],
+    to: [u64; 7],
+    width: u64,
+    height: u64,
+}
+
+/// `CUDA_MEMCPY3D`
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct DriverVolumes {
+    from: [u64; 11],
+    to: [u64; 11],
+    extent: Extent,
+}
+
 calls! { c:
     cudaMemcpy | cudaMemcpyAsync(to: u64, from: u64, size: u64, kind: u32) => c.copy_bytes(to, from, size, kind);
     cuMemcpy | cuMemcpyAsync(to: u64, from: u64, size: u64) => c.copy_bytes(to, from, size, ANY);
@@ -44,7 +63,8 @@ calls! { c:
     cuMemcpyDtoD | cuMemcpyDtoDAsync(to: u64, from: u64, size: u64) => c.copy_bytes(to, from, size, ON_DEVICE);
     cudaMemcpyPeer | cudaMemcpyPeerAsync(to: u64, device: i32, from: u64, peer: i32, size: u64) =>
         check_device(device | peer).and_then(|()| c.copy_bytes(to, from, size, ON_DEVICE));
-    cuMemcpyPeer | cuMemcpyPeerAsync(to: u64, _: u64, from: u64, _: u64, size: u64) => c.copy_bytes(to, from, size, ON_DEVICE);
+    cuMemcpyPeer | cuMemcpyPeerAsync(to: u64, _: u64, from: u64, _: u64, size: u64) =>
+        c.copy_bytes(to, from, size, ON_DEVICE);
     cudaMemcpyToSymbol | cudaMemcpyToSymbolAsync(symbol: u64, from: u64, size: u64, offset: u64, kind: u32) =>
         c.within(symbol, offset, size, kind, TO_DEVICE).and_then(|to| c.copy_bytes(to, from, size, kind));
     cudaMemcpyFromSymbol | cudaMemcpyFromSymbolAsync(to: u64, symbol: u64, size: u64, offset: u64, kind: u32) =>
@@ -52,24 +72,33 @@ calls! { c:
     cudaMemcpy2D | cudaMemcpy2DAsync(to: [u64; 2], from: [u64; 2], width: u64, height: u64, kind: u32) =>
         c.transfer(plane(to), plane(from), [width, height, 1], kind).and_then(|work| c.copy(work));
     cudaMemcpy3D | cudaMemcpy3DAsync(volumes: Ptr<Volumes>) => c.volumes(volumes.get()?).and_then(|work| c.copy(work));
-    cuMemcpy2D | cuMemcpy2DUnaligned | cuMemcpy2DAsync(copy: Ptr<[u64; 16]>) => {
-        let [sides @ .., width, height] = copy.get()?;
-        let side = |at: usize| (sides[at + 2] as u32, sides[at + 3], sides[at + 4], [sides[at], sides[at + 1], 0], sides[at + 6], 0);
-        c.copy_sides(side(7), side(0), [width, height, 1])
+    cuMemcpy2D | cuMemcpy2DUnaligned | cuMemcpy2DAsync(copy: Ptr<DriverPlanes>) => {
+        let DriverPlanes { from, to, width, height } = copy.get()?;
+        let side = |[x, y, kind, on_host, on_device, _, pitch]: [u64; 7]| {
+            Ok(rows(address_in(kind, on_host, on_device)?, [x, y, 0], pitch, 0))
+        };
+        c.copy_sides(side(to), side(from), [width, height, 1])
     };
-    cuMemcpy3D | cuMemcpy3DAsync(copy: Ptr<[u64; 25]>) => {
-        let [sides @ .., width, height, depth] = copy.get()?;
-        let side = |at: usize| (sides[at + 4] as u32, sides[at + 5], sides[at + 6], [sides[at], sides[at + 1], sides[at + 2]], sides[at + 9], sides[at + 10]);
-        c.copy_sides(side(11), side(0), [width, height, depth])
+    cuMemcpy3D | cuMemcpy3DAsync(copy: Ptr<DriverVolumes>) => {
+        let DriverVolumes { from, to, extent } = copy.get()?;
+        let side = |[x, y, z, _, kind, on_host, on_device, _, _, pitch, height]: [u64; 11]| {
+            Ok(rows(address_in(kind, on_host, on_device)?, [x, y, z], pitch, height))
+        };
+        c.copy_sides(side(to), side(from), extent)
     };
 
-    cudaMemset | cudaMemsetAsync | cuMemsetD8 | cuMemsetD8Async(to: u64, value: u32, count: u64) => c.set([to, 0], value, 1, count, 1);
+    cudaMemset | cudaMemsetAsync | cuMemsetD8 | cuMemsetD8Async(to: u64, value: u32, count: u64) =>
+        c.set([to, 0], value, 1, count, 1);
     cuMemsetD16 | cuMemsetD16Async(to: u64, value: u32, count: u64) => c.set([to, 0], value, 2, count, 1);
     cuMemsetD32 | cuMemsetD32Async(to: u64, value: u32, count: u64) => c.set([to, 0], value, 4, count, 1);
-    cudaMemset2D | cudaMemset2DAsync | cuMemsetD2D8 | cuMemsetD2D8Async(to: [u64; 2], value: u32, count: u64, height: u64) =>
+    cudaMemset2D | cudaMemset2DAsync | cuMemsetD2D8 | cuMemsetD2D8Async(
+        to: [u64; 2], value: u32, count: u64, height: u64
+    ) =>
         c.set(to, value, 1, count, height);
-    cuMemsetD2D16 | cuMemsetD2D16Async(to: [u64; 2], value: u32, count: u64, height: u64) => c.set(to, value, 2, count, height);
-    cuMemsetD2D32 | cuMemsetD2D32Async(to: [u64; 2], value: u32, count: u64, height: u64) => c.set(to, value, 4, count, height);
+    cuMemsetD2D16 | cuMemsetD2D16Async(to: [u64; 2], value: u32, count: u64, height: u64) =>
+        c.set(to, value, 2, count, height);
+    cuMemsetD2D32 | cuMemsetD2D32Async(to: [u64; 2], value: u32, count: u64, height: u64) =>
+        c.set(to, value, 4, count, height);
     cudaMemset3D | cudaMemset3DAsync([address, pitch, _, height]: [u64; 4], value: u32, extent: Extent) =>
         c.fill(rows(address, [0; 3], pitch, height), value, 1, extent).and_then(|work| c.enqueue(work));
 }
@@ -84,8 +113,12 @@ fn rows(start: u64, [x, y, z]: [u64; 3], pitch: u64, height: u64) -> Rows {
     Rows { address, pitch, plane }
 }
 
-/// A side of a driver's copy: its `CUmemorytype`, its host and device addresses, a position, a pitch and a height.
-type DriverSide = (u32, u64, u64, [u64; 3], u64, u64);
+/// The address that a `CUmemorytype` says is meant. There are no arrays.
+fn address_in(kind: u64, on_host: u64, on_device: u64) -> Outcome<u64> {
+    const HOST: u32 = 1;
+    const ARRAY: u32 = 3;
+    valid(kind as u32 != ARRAY).map(|()| if kind as u32 == HOST { on_host } else { on_device })
+}
 
 impl Call<'_> {
     /// The address of a part of a variable, for a copy that may go in the direction `other` or stay on the device.
@@ -157,14 +190,8 @@ impl Call<'_> {
         self.copy(self.transfer(Rows::at(to), Rows::at(from), [size, 1, 1], kind)?)
     }
 
-    fn copy_sides(&mut self, to: DriverSide, from: DriverSide, extent: Extent) -> Outcome {
-        const HOST: u32 = 1;
-        const ARRAY: u32 = 3;
-        valid(to.0 != ARRAY && from.0 != ARRAY)?;
-        let [to, from] = [to, from].map(|(kind, on_host, on_device, position, pitch, height)| {
-            rows(if kind == HOST { on_host } else { on_device }, position, pitch, height)
-        });
-        self.copy(self.transfer(to, from, extent, ANY)?)
+    fn copy_sides(&mut self, to: Outcome<Rows>, from: Outcome<Rows>, extent: Extent) -> Outcome {
+        self.copy(self.transfer(to?, from?, extent, ANY)?)
     }
 
     fn set(&mut self, to: [u64; 2], value: u32, size: u64, count: u64, height: u64) -> Outcome {

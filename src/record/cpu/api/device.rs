@@ -24,8 +24,10 @@ calls! { c:
         c.context().map(drop)
     };
     cudaInitDevice(device: i32) => check_device(device);
-    cudaGetDeviceProperties(out: Ptr<u8>, device: i32) =>
-        check_device(device).and_then(|()| out.set_many(&hardware::properties(if c.api == Api::Runtime(12) { 12 } else { 13 })));
+    cudaGetDeviceProperties(out: Ptr<u8>, device: i32) => {
+        check_device(device)?;
+        out.set_many(&hardware::properties(if c.api == Api::Runtime(12) { 12 } else { 13 }))
+    };
     cudaDeviceGetAttribute | cuDeviceGetAttribute(out: Ptr<i32>, id: u32, device: i32) =>
         check_device(device).and_then(|()| out.set(hardware::attribute(id).ok_or(Status::InvalidValue)?));
     cuDeviceGetName(out: Text, room: i32, device: i32) => check_device(device).and_then(|()| out.set_text(NAME, room));
@@ -56,7 +58,8 @@ calls! { c:
     cudaCtxResetPersistingL2Cache | cuCtxResetPersistingL2Cache() => Ok(());
 
     cudaSetDeviceFlags(flags: u32) => c.set_primary_flags(flags);
-    cuDevicePrimaryCtxSetFlags(device: i32, flags: u32) => check_device(device).and_then(|()| c.set_primary_flags(flags));
+    cuDevicePrimaryCtxSetFlags(device: i32, flags: u32) =>
+        check_device(device).and_then(|()| c.set_primary_flags(flags));
     cudaGetDeviceFlags(out: Ptr<u32>) => out.set(c.gpu.contexts[&PRIMARY] | MAP_HOST);
     cuDevicePrimaryCtxGetState(device: i32, flags: Ptr<u32>, is_active: Ptr<u32>) => {
         check_device(device)?;

@@ -1,5 +1,7 @@
 //! Capturing, building and launching graphs.
 
+use std::mem::{Discriminant, discriminant};
+
 use bytemuck::{Pod, Zeroable};
 
 use super::copy::{Volumes, plane};
@@ -34,7 +36,7 @@ struct SetNode {
     height: u64,
 }
 
-/// How each call that adds a node starts: where its handle goes, its graph, and the nodes that it follows, with their count.
+/// How a call that adds a node starts: where its handle goes, its graph, the nodes that it follows, and their count.
 type Place = [u64; 4];
 
 calls! { c:
@@ -51,7 +53,8 @@ calls! { c:
         let stream = c.stream(stream)?;
         out.offer(0).and_then(|()| out.offer(c.gpu.streams.end_capture(stream)?))
     };
-    cudaStreamIsCapturing | cuStreamIsCapturing(stream: u64, status: Ptr<u32>) => c.capture_status(stream, &status).map(drop);
+    cudaStreamIsCapturing | cuStreamIsCapturing(stream: u64, status: Ptr<u32>) =>
+        c.capture_status(stream, &status).map(drop);
     cudaStreamGetCaptureInfo | cudaStreamGetCaptureInfo_v3 | cuStreamGetCaptureInfo_v2 | cuStreamGetCaptureInfo_v3(
         stream: u64, status: Ptr<u32>, id: Ptr<u64>, out: Ptr<u64>, tails: u64
     ) => match c.capture_status(stream, &status)? {
@@ -61,7 +64,8 @@ calls! { c:
     cudaThreadExchangeStreamCaptureMode | cuThreadExchangeStreamCaptureMode(mode: Ptr<u32>) =>
         mode.set(std::mem::replace(&mut c.thread().capture_mode, mode.get()?));
 
-    cudaGraphCreate | cuGraphCreate(out: Ptr<u64>) => c.create(&out).map(|graph| _ = c.gpu.streams.graphs.insert(graph, Graph::default()));
+    cudaGraphCreate | cuGraphCreate(out: Ptr<u64>) =>
+        c.create(&out).map(|graph| _ = c.gpu.streams.graphs.insert(graph, Graph::default()));
     cudaGraphClone | cuGraphClone(out: Ptr<u64>, graph: u64) => {
         let copy = c.gpu.streams.graph(graph)?.clone();
         c.create(&out).map(|graph| _ = c.gpu.streams.graphs.insert(graph, copy))
@@ -84,42 +88,58 @@ calls! { c:
     };
     cudaGraphAddHostNode | cuGraphAddHostNode(place: Place, node: Ptr<[u64; 2]>) =>
         node.get().and_then(|[function, data]| c.add_node(place, [Work::Host { function, data, stream: None }]));
-    cudaGraphAddEventRecordNode | cuGraphAddEventRecordNode(place: Place, event: u64) => c.add_node(place, [Work::Record(event)]);
+    cudaGraphAddEventRecordNode | cuGraphAddEventRecordNode(place: Place, event: u64) =>
+        c.add_node(place, [Work::Record(event)]);
     cudaGraphAddChildGraphNode | cuGraphAddChildGraphNode(place: Place, child: u64) =>
         c.gpu.streams.graph(child)?.in_order().and_then(|nodes| c.add_node(place, work_of(&nodes)));
     cudaGraphAddDependencies | cuGraphAddDependencies(graph: u64, from: Ptr<u64>, to: Ptr<u64>, last: [usize; 2]) => {
         // Later versions have the kinds of the edges before their count.
         let count = last[usize::from(c.api == Api::Runtime(13) || c.name.ends_with("_v2"))];
-        let (graph, mut edges) = (c.gpu.streams.graph(graph)?, from.get_many(count)?.into_iter().zip(to.get_many(count)?));
-        edges.try_for_each(|(from, to)| graph.node(from).map(drop).and_then(|()| graph.node(to)).map(|node| node.after.push(from)))
+        let graph = c.gpu.streams.graph(graph)?;
+        for (from, to) in from.get_many(count)?.into_iter().zip(to.get_many(count)?) {
+            graph.node(from)?;
+            graph.node(to)?.after.push(from);
+        }
+        Ok(())
     };
     cudaGraphKernelNodeSetParams | cuGraphKernelNodeSetParams(handle: u64, node: Ptr<KernelNode>) => {
         let work = c.kernel_node(node.get()?)?;
         replace(c.gpu.streams.graphs.values_mut().flat_map(|graph| &mut graph.0), handle, work)
     };
 
-    cudaGraphInstantiate | cudaGraphInstantiateWithFlags | cuGraphInstantiate | cuGraphInstantiateWithFlags(out: Ptr<u64>, graph: u64) => {
+    cudaGraphInstantiate | cudaGraphInstantiateWithFlags | cuGraphInstantiate | cuGraphInstantiateWithFlags(
+        out: Ptr<u64>, graph: u64
+    ) => {
         let nodes = c.gpu.streams.graph(graph)?.in_order()?;
         c.create(&out).map(|executable| _ = c.gpu.streams.executables.insert(executable, nodes))
     };
-    cudaGraphExecDestroy | cuGraphExecDestroy(executable: u64) => valid(c.gpu.streams.executables.remove(&executable).is_some());
+    cudaGraphExecDestroy | cuGraphExecDestroy(executable: u64) =>
+        valid(c.gpu.streams.executables.remove(&executable).is_some());
     cudaGraphUpload | cuGraphUpload(executable: u64) => c.executable(executable).map(drop);
     cudaGraphLaunch | cuGraphLaunch(executable: u64, stream: u64) => {
         let work = work_of(c.executable(executable)?);
         c.submit(stream, work)
     };
-    cudaGraphExecKernelNodeSetParams | cuGraphExecKernelNodeSetParams(executable: u64, handle: u64, node: Ptr<KernelNode>) => {
+    cudaGraphExecKernelNodeSetParams | cuGraphExecKernelNodeSetParams(
+        executable: u64, handle: u64, node: Ptr<KernelNode>
+    ) => {
         let work = c.kernel_node(node.get()?)?;
         replace(c.executable(executable)?.iter_mut(), handle, work)
     };
     cudaGraphExecUpdate | cuGraphExecUpdate_v2(executable: u64, graph: u64, result: Ptr<[u64; 3]>) => {
         const TOPOLOGY_CHANGED: u64 = 2;
         let (new, old) = (c.gpu.streams.graph(graph)?.in_order()?, c.executable(executable)?);
-        let shape = |nodes: &[Node]| Vec::from_iter(nodes.iter().map(|node| (node.after.len(), node.work.first().map(std::mem::discriminant))));
-        let is_alike = shape(old) == shape(&new);
+        let is_alike = old.iter().map(outline).eq(new.iter().map(outline));
         result.set([if is_alike { 0 } else { TOPOLOGY_CHANGED }, 0, 0])?;
-        require(is_alike, Status::GraphExecUpdateFailure).map(|()| old.iter_mut().zip(new).for_each(|(old, new)| old.work = new.work))
+        require(is_alike, Status::GraphExecUpdateFailure)?;
+        old.iter_mut().zip(new).for_each(|(old, new)| old.work = new.work);
+        Ok(())
     };
+}
+
+/// What an update may not change about a node.
+fn outline(node: &Node) -> (usize, Option<Discriminant<Work>>) {
+    (node.after.len(), node.work.first().map(discriminant))
 }
 
 fn work_of(nodes: &[Node]) -> Vec<Work> {

@@ -42,29 +42,35 @@ calls! { c:
     };
 
     cudaFuncGetAttributes(out: Ptr<u8>, function: u64) => {
-        // Three sizes, and then numbers. Later toolkits only pad it further.
-        let (sizes, numbers) = ([1, 2, 3].map(|id| (id, 8)), [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14].map(|id| (id, 4)));
+        // The attributes that its fields hold. Later toolkits only pad it further.
+        let sizes = [1, 2, 3].map(|id| (id, 8));
+        let numbers = [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14].map(|id| (id, 4));
         let mut bytes = Vec::new();
         for (id, size) in sizes.into_iter().chain(numbers) {
             bytes.extend(&i64::from(c.gpu.function_attribute(function, id)?).to_le_bytes()[..size]);
         }
         out.set_many(&bytes)
     };
-    cuFuncGetAttribute | cuKernelGetAttribute(out: Ptr<i32>, id: u32, function: u64) => out.set(c.gpu.function_attribute(function, id)?);
+    cuFuncGetAttribute | cuKernelGetAttribute(out: Ptr<i32>, id: u32, function: u64) =>
+        out.set(c.gpu.function_attribute(function, id)?);
     cudaFuncSetAttribute | cuFuncSetAttribute | cudaKernelSetAttributeForDevice(function: u64, id: u32, value: i32) =>
         c.gpu.set_function_attribute(function, id, value);
     cuKernelSetAttribute(id: u32, value: i32, function: u64) => c.gpu.set_function_attribute(function, id, value);
-    cudaFuncSetCacheConfig | cuFuncSetCacheConfig | cuKernelSetCacheConfig | cudaFuncSetSharedMemConfig | cuFuncSetSharedMemConfig(
-        function: u64, preference: u32
-    ) => c.gpu.function(function).and(valid(preference < 4));
+    cudaFuncSetCacheConfig | cuFuncSetCacheConfig | cuKernelSetCacheConfig
+    | cudaFuncSetSharedMemConfig | cuFuncSetSharedMemConfig(function: u64, preference: u32) =>
+        c.gpu.function(function).and(valid(preference < 4));
     cuFuncLoad(function: u64) => c.gpu.kernel(function).map(drop);
     cudaFuncGetName | cuFuncGetName | cuKernelGetName(out: Ptr<u64>, function: u64) => {
         let name = c.gpu.function(function)?.name.clone();
         c.give_text(&out, Some(&name))
     };
-    cudaFuncGetParamCount(function: u64, out: Ptr<usize>) => out.set(c.gpu.kernel(function)?.program.kernel().params.len());
-    cudaFuncGetParamInfo | cuFuncGetParamInfo | cuKernelGetParamInfo(function: u64, index: usize, offset: Ptr<u64>, size: Ptr<u64>) => {
-        let range = Launch::param_ranges(c.gpu.kernel(function)?.program.kernel()).nth(index).ok_or(Status::InvalidValue)?;
+    cudaFuncGetParamCount(function: u64, out: Ptr<usize>) =>
+        out.set(c.gpu.kernel(function)?.program.kernel().params.len());
+    cudaFuncGetParamInfo | cuFuncGetParamInfo | cuKernelGetParamInfo(
+        function: u64, index: usize, offset: Ptr<u64>, size: Ptr<u64>
+    ) => {
+        let kernel = c.gpu.kernel(function)?;
+        let range = Launch::param_ranges(kernel.program.kernel()).nth(index).ok_or(Status::InvalidValue)?;
         offset.set(range.start).and(size.offer(range.end - range.start))
     };
 
@@ -76,16 +82,21 @@ calls! { c:
         out: Ptr<u64>, function: u64, blocks: u32, threads: u32
     ) => {
         valid((1..=c.gpu.occupancy(function, threads, 0)?).contains(&blocks))?;
-        let room = (SHARED_PER_MULTIPROCESSOR / blocks / 128 * 128).saturating_sub(c.gpu.kernel(function)?.static_shared());
+        let share = SHARED_PER_MULTIPROCESSOR / blocks / 128 * 128;
+        let room = share.saturating_sub(c.gpu.kernel(function)?.static_shared());
         out.set(room.min(c.gpu.function_attribute(function, attribute::MAX_DYNAMIC_SHARED)? as u32).into())
     };
     cuOccupancyMaxPotentialBlockSize | cuOccupancyMaxPotentialBlockSizeWithFlags(
         grid: Ptr<u32>, block: Ptr<u32>, function: u64, shared_for: u64, shared: u64, limit: u32
     ) => {
-        let most = (c.gpu.function_attribute(function, attribute::MAX_THREADS)? as u32).min(if limit == 0 { u32::MAX } else { limit });
+        let most = c.gpu.function_attribute(function, attribute::MAX_THREADS)? as u32;
+        let most = if limit == 0 { most } else { most.min(limit) };
         let (mut blocks, mut threads) = (0, 0);
         for size in (1..=most.div_ceil(32)).rev().map(|warps| most.min(32 * warps)) {
-            let shared = if shared_for == 0 { shared } else { c.link.order(Order::Invoke { function: shared_for, words: vec![size.into()] })? };
+            let shared = match shared_for {
+                0 => shared,
+                function => c.link.order(Order::Invoke { function, words: vec![size.into()] })?,
+            };
             let fit = c.gpu.occupancy(function, size, shared)?;
             if fit * size > blocks * threads {
                 (blocks, threads) = (fit, size);
@@ -93,13 +104,17 @@ calls! { c:
         }
         grid.set(blocks * MULTIPROCESSORS).and(block.set(threads))
     };
-    cudaOccupancyMaxPotentialClusterSize | cuOccupancyMaxPotentialClusterSize(out: Ptr<u32>, function: u64, config: Ptr<Config>) => {
+    cudaOccupancyMaxPotentialClusterSize | cuOccupancyMaxPotentialClusterSize(
+        out: Ptr<u32>, function: u64, config: Ptr<Config>
+    ) => {
         out.set(0)?;
         c.configured(&config.get()?).and_then(|geometry| c.gpu.cluster(function, geometry.cluster))?;
         let most = c.gpu.largest_cluster(function)?;
         out.set(c.gpu.cluster(function, None)?.map_or(most, |required| required.iter().product()))
     };
-    cudaOccupancyMaxActiveClusters | cuOccupancyMaxActiveClusters(out: Ptr<u32>, function: u64, config: Ptr<Config>) => {
+    cudaOccupancyMaxActiveClusters | cuOccupancyMaxActiveClusters(
+        out: Ptr<u32>, function: u64, config: Ptr<Config>
+    ) => {
         let Geometry { block, cluster, shared, .. } = c.configured(&config.get()?)?;
         let cluster = Dim3(c.gpu.cluster(function, cluster)?.ok_or(Status::InvalidClusterSize)?);
         let threads = u32::try_from(Dim3(block).volume()).unwrap_or(u32::MAX);

@@ -43,7 +43,9 @@ calls! { c:
 
     cuGetProcAddress(name: Text, out: Ptr<u64>, version: u32, flags: u64) =>
         require(!c.look_up(&name, &out, version, flags)?, Status::SymbolNotFound);
-    cuGetProcAddress_v2 | cudaGetDriverEntryPointByVersion(name: Text, out: Ptr<u64>, version: u32, flags: u64, missing: Ptr<u32>) =>
+    cuGetProcAddress_v2 | cudaGetDriverEntryPointByVersion(
+        name: Text, out: Ptr<u64>, version: u32, flags: u64, missing: Ptr<u32>
+    ) =>
         missing.offer(c.look_up(&name, &out, version, flags)?.into());
     cudaGetDriverEntryPoint(name: Text, out: Ptr<u64>, flags: u64, missing: Ptr<u32>) => {
         let version = if c.api == Api::Runtime(12) { 12_000 } else { DRIVER_VERSION };
@@ -51,15 +53,27 @@ calls! { c:
     };
 
     // Only NVIDIA's own code asks for the driver's private functions, and the table's name lies in the file that asks.
-    cuGetExportTable(_: u64, name: u64) => {
-        let file = c.gpu.host.file_at(name).unwrap_or("the program".into());
-        let way_out = match file.rsplit('/').next().is_some_and(|name| name.starts_with("libcu") || name.starts_with("libn")) {
-            true => "NVIDIA's libraries, and runtimes before CUDA 12, need a GPU (`--backend gpu`)",
-            false => "link it with `nvcc -cudart shared`",
-        };
-        let cause = format!("{file} has a statically linked CUDA runtime of its own, which wys cannot stand in for; {way_out}");
-        Err(Failure::Refused(Status::NotSupported, cause))
+    cuGetExportTable(_: u64, name: u64) => Err(foreign_runtime(c.gpu.host.file_at(name)));
+}
+
+fn foreign_runtime(file: Option<String>) -> Failure {
+    let file = file.unwrap_or("the program".into());
+    let libraries = [
+        "libcublas",
+        "libcudart",
+        "libcudnn",
+        "libcufft",
+        "libcurand",
+        "libcusolver",
+        "libcusparse",
+        "libnccl",
+        "libnpp",
+    ];
+    let cause = match libraries.iter().any(|name| file.contains(name)) {
+        true => format!("{file} needs NVIDIA's own driver; do without it, or record on a GPU with `--backend gpu`"),
+        false => format!("{file} has a statically linked CUDA runtime; link it with `nvcc -cudart shared`"),
     };
+    Failure::Refused(Status::NotSupported, cause)
 }
 
 /// The version of a served call that is current from a version of CUDA on, where its arguments differ from the first's.

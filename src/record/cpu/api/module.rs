@@ -11,7 +11,8 @@ calls! { c:
     cuModuleLoad(out: Ptr<u64>, path: Text) => c.context().and_then(|_| c.load(&out, &[c.file(&path)?]));
     cuLibraryLoadData | cudaLibraryLoadData(out: Ptr<u64>, image: u64) => c.load(&out, &c.gpu.host.image(image)?);
     cuLibraryLoadFromFile | cudaLibraryLoadFromFile(out: Ptr<u64>, path: Text) => c.load(&out, &[c.file(&path)?]);
-    cuModuleUnload | cuLibraryUnload | cudaLibraryUnload(image: u64) => c.gpu.unload_image(image).and_then(|()| c.wait());
+    cuModuleUnload | cuLibraryUnload | cudaLibraryUnload(image: u64) =>
+        c.gpu.unload_image(image).and_then(|()| c.wait());
     cuLibraryGetModule(out: Ptr<u64>, library: u64) => out.set(library);
     cuModuleGetLoadingMode(out: Ptr<u32>) => out.set(2);
 
@@ -30,10 +31,12 @@ calls! { c:
         c.gpu.memory.expose(range.clone());
         out.set(range.start)
     };
-    cudaGetSymbolSize(out: Ptr<u64>, symbol: u64) => c.gpu.symbol(symbol).and_then(|range| out.set(range.end - range.start));
+    cudaGetSymbolSize(out: Ptr<u64>, symbol: u64) =>
+        c.gpu.symbol(symbol).and_then(|range| out.set(range.end - range.start));
 
     // Linking one piece of PTX gives that PTX, which the program can load in the place of a cubin.
-    cuLinkCreate(_: [u64; 3], out: Ptr<u64>) => c.create(&out).map(|link| _ = c.gpu.code.links.insert(link, Vec::new()));
+    cuLinkCreate(_: [u64; 3], out: Ptr<u64>) =>
+        c.create(&out).map(|link| _ = c.gpu.code.links.insert(link, Vec::new()));
     cuLinkAddData(link: u64, kind: u32, data: Ptr<u8>, size: usize) => c.add_to_link(link, kind, data.get_many(size)?);
     cuLinkAddFile(link: u64, kind: u32, path: Text) => c.add_to_link(link, kind, c.file(&path)?);
     cuLinkComplete(link: u64, out: Ptr<u64>, size: Ptr<usize>) => {

@@ -26,7 +26,8 @@ calls! { c:
     cudaStreamDestroy | cuStreamDestroy(stream: u64) =>
         require(stream > PER_THREAD && c.gpu.streams.streams.remove(&stream).is_some(), Status::InvalidResourceHandle);
     cudaStreamGetFlags | cuStreamGetFlags(stream: u64, out: Ptr<u32>) => out.set(c.stream_state(stream)?.flags);
-    cudaStreamGetPriority | cuStreamGetPriority(stream: u64, out: Ptr<i32>) => out.set(c.stream_state(stream)?.priority);
+    cudaStreamGetPriority | cuStreamGetPriority(stream: u64, out: Ptr<i32>) =>
+        out.set(c.stream_state(stream)?.priority);
     cudaStreamGetId | cuStreamGetId(stream: u64, out: Ptr<u64>) => out.set(c.stream(stream)?);
     cudaStreamGetDevice | cuStreamGetDevice(stream: u64, out: Ptr<i32>) => c.stream(stream).and_then(|_| out.set(0));
     cuStreamGetCtx(stream: u64, out: Ptr<u64>) =>
@@ -48,7 +49,8 @@ calls! { c:
     cudaEventDestroy | cuEventDestroy(event: u64) =>
         require(c.gpu.streams.events.remove(&event).is_some(), Status::InvalidResourceHandle);
     cudaEventRecord | cuEventRecord(event: u64, stream: u64) => c.record(event, stream, 0);
-    cudaEventRecordWithFlags | cuEventRecordWithFlags(event: u64, stream: u64, flags: u32) => c.record(event, stream, flags);
+    cudaEventRecordWithFlags | cuEventRecordWithFlags(event: u64, stream: u64, flags: u32) =>
+        c.record(event, stream, flags);
     cudaStreamWaitEvent | cuStreamWaitEvent(stream: u64, event: u64) => {
         let (stream, point) = (c.stream(stream)?, c.gpu.streams.event(event)?.captured.clone());
         point.map_or(Ok(()), |point| c.gpu.streams.join(stream, point))

@@ -9,15 +9,16 @@ use crate::record::wire::{self, MemoryEvent};
 
 calls! { c:
     cuTensorMapEncodeTiled(
-        out: Ptr<[u8; SIZE]>, element_type: u32, rank: u32, address: u64, dims: Ptr<u64>, strides: Ptr<u64>, box_dims: Ptr<u32>,
-        element_strides: Ptr<u32>, [interleave, swizzle, l2_promotion, oob_fill]: [u32; 4]
+        out: Ptr<[u8; SIZE]>, element_type: u32, rank: u32, address: u64, dims: Ptr<u64>, strides: Ptr<u64>,
+        box_dims: Ptr<u32>, element_strides: Ptr<u32>, [interleave, swizzle, l2_promotion, oob_fill]: [u32; 4]
     ) => {
         let rank = rank as usize;
         valid((1..=MAX_RANK).contains(&rank) && out.address.is_multiple_of(64))?;
         let (dims, strides) = (dims.get_many(rank)?, strides.get_many(rank - 1)?);
-        let (box_dims, element_strides, bytes) = (box_dims.get_many(rank)?, element_strides.get_many(rank)?, Vec::new());
+        let (box_dims, element_strides) = (box_dims.get_many(rank)?, element_strides.get_many(rank)?);
         c.encode(&out, wire::TensorMap {
-            bytes, element_type, address, dims, strides, box_dims, element_strides, interleave, swizzle, l2_promotion, oob_fill,
+            bytes: Vec::new(), element_type, address, dims, strides, box_dims, element_strides,
+            interleave, swizzle, l2_promotion, oob_fill,
         })
     };
     cuTensorMapReplaceAddress(map: Ptr<[u8; SIZE]>, address: u64) => {

@@ -40,6 +40,11 @@ use protocol::{Call, Hello};
 
 static STATE: Mutex<State> = Mutex::new(State { process: 0, idle: Vec::new(), registrations: Vec::new(), sent: 0 });
 
+thread_local! {
+    /// Whether a call has returned anything but 0 since the thread's last error was cleared.
+    static MAY_HAVE_FAILED: Cell<bool> = const { Cell::new(false) };
+}
+
 struct State {
     /// The process that the links belong to. A forked one must make its own.
     process: u32,
@@ -76,7 +81,7 @@ fn call(name: &str, words: &[u64]) -> u64 {
     let mut link = {
         let mut state = state();
         if state.process != process {
-            // The first link is used last, so it is usually idle, and wys learns from it if the program dies in a launch.
+            // One link is spare: its end tells wys if the program dies in a launch.
             (state.process, state.idle, state.sent) = (process, vec![connect(process), connect(process)], 0);
         }
         let mut link = state.idle.pop().unwrap_or_else(|| connect(process));
@@ -88,6 +93,7 @@ fn call(name: &str, words: &[u64]) -> u64 {
     };
     let value = orders::follow(&mut link, &Call { name: name.into(), thread, words: words.into() });
     state().idle.push(link);
+    MAY_HAVE_FAILED.set(MAY_HAVE_FAILED.get() || value != 0);
     value
 }
 

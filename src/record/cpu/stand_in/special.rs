@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 
-use crate::{call, register, unregister};
+use crate::{MAY_HAVE_FAILED, call, register, unregister};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -14,7 +14,8 @@ type Configuration = (Dim3, Dim3, usize, u64);
 
 thread_local! {
     /// Never dropped, since destructors of globals may launch after those of the thread have run.
-    static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<Configuration>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<Configuration>>> =
+        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 #[unsafe(no_mangle)]
@@ -34,6 +35,19 @@ extern "C" fn __cudaPopCallConfiguration(
     let Some(last) = CONFIGURATIONS.with_borrow_mut(|stack| stack.pop()) else { return MISSING_CONFIGURATION };
     unsafe { (*grid, *block, *shared, *stream) = last };
     0
+}
+
+/// Programs ask after every launch, so wys is spared the question when the answer is known.
+#[unsafe(no_mangle)]
+extern "C" fn cudaPeekAtLastError() -> u64 {
+    if MAY_HAVE_FAILED.get() { call("cudaPeekAtLastError", &[]) } else { 0 }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetLastError() -> u64 {
+    let status = if MAY_HAVE_FAILED.get() { call("cudaGetLastError", &[]) } else { 0 };
+    MAY_HAVE_FAILED.set(false);
+    status
 }
 
 /// The address of a fatbin's wrapper serves as its handle.
