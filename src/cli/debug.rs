@@ -11,11 +11,11 @@ use crate::trace::text_of;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    session: session::Args,
     /// A command to run; without any, commands are read from standard input. `help` lists them
     #[arg(short = 'e', long = "execute", value_name = "COMMAND")]
     commands: Vec<String>,
+    #[command(flatten)]
+    session: session::Args,
 }
 
 pub fn run(args: &Args) -> Result {

@@ -15,7 +15,7 @@ pub struct Subject {
     pub trace: PathBuf,
     #[command(flatten)]
     overrides: Overrides,
-    /// The kernel to launch, if there are several
+    /// The kernel to launch, if there are several; for a .cu file, a pattern for those to save
     #[arg(long, help_heading = BARE)]
     kernel: Option<String>,
     /// Blocks in the grid [default: 1]
@@ -26,7 +26,7 @@ pub struct Subject {
     block: Option<Dim3>,
     #[arg(long, allow_hyphen_values = true, help_heading = BARE, help = format!("One for each param, in order: {PARAM_FORMS}"))]
     param: Vec<String>,
-    /// Keep the launch as a trace in this new directory
+    /// Keep the launch, or a .cu file's run, as a trace in this new directory
     #[arg(long, value_name = "DIR", help_heading = BARE)]
     save: Option<PathBuf>,
 }

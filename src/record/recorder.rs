@@ -235,7 +235,9 @@ impl Recorder {
         };
         if let Some(ptx) = image.as_mut().ok().filter(|ptx| ptx.file.is_none()) {
             let module = &ptx.module;
-            let stem = module.files().values().next().and_then(|path| Path::new(path).file_stem()?.to_str());
+            // With `-G`, headers come first.
+            let source = module.files().values().min_by_key(|path| !path.ends_with(".cu"));
+            let stem = source.and_then(|path| Path::new(path).file_stem()?.to_str());
             let has_several = module.kernels().count() > 1;
             let stem = stem.filter(|_| has_several).map_or_else(|| last_word(&event.kernel), String::from);
             ptx.file =
