@@ -1,4 +1,5 @@
 #![doc = include_str!("../docs/library.md")]
+#![allow(rustdoc::broken_intra_doc_links, rustdoc::private_intra_doc_links, reason = "they are in hidden modules")]
 
 // These are public only for the binaries and the tests. Each imports only from those before it.
 #[doc(hidden)]
