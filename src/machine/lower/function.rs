@@ -38,6 +38,8 @@ pub struct Body<'a> {
     pub fetches: Vec<Pc>,
     /// Registers that lanes read from each other, perhaps from a lane that never set its own.
     pub exchanged: Vec<RegisterId>,
+    /// The registers that have served as addresses since they were last written, in the order of the text.
+    pub bases: FxHashSet<Slot>,
     labels: FxHashMap<String, Pc>,
     frame: FrameLayout,
 }
@@ -85,8 +87,9 @@ pub fn lower(builder: &mut Builder, index: usize) -> Result<(), ParseError> {
     }));
 
     let (start, first_register) = (builder.program.instructions.len() as Pc, builder.program.registers.len() as u32);
-    let (sites, names, frame_base, hidden, fetches, exchanged, labels, frame) = Default::default();
-    let mut body = Body { declaration, start, sites, names, frame_base, hidden, fetches, exchanged, labels, frame };
+    let (sites, names, frame_base, hidden, fetches, exchanged, bases, labels, frame) = Default::default();
+    let mut body =
+        Body { declaration, start, sites, names, frame_base, hidden, fetches, exchanged, bases, labels, frame };
     let [returns, params] = body.declare_all(builder, &statements);
     if body.frame.size > MAX_LOCAL {
         return Err(module

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::moves::copy;
 use super::names::Symbol;
 use super::{Decoder, Lowered};
-use crate::machine::context::Poll;
+use crate::machine::context::{Context, Poll};
 use crate::machine::lanes::split;
 use crate::machine::memory::{AccessKind, Address, AddressSpace, Patterned, Pointer, Steps};
 use crate::machine::op::Op;
@@ -16,9 +16,18 @@ use crate::ptx::{Operand, Type};
 pub const SCOPES: [&str; 4] = ["cta", "cluster", "gpu", "sys"];
 
 /// A Rust type that an address register can be read as.
-pub trait Base: Pointer + Value<Stored = Lanes<Self>> {}
-impl Base for u32 {}
-impl Base for u64 {}
+pub trait Base: Pointer + Value<Stored = Lanes<Self>> {
+    /// Where compilers point with a register of this width.
+    const USUAL_SPACE: AddressSpace;
+}
+
+impl Base for u32 {
+    const USUAL_SPACE: AddressSpace = AddressSpace::Shared;
+}
+
+impl Base for u64 {
+    const USUAL_SPACE: AddressSpace = AddressSpace::Global;
+}
 
 /// Takes the modifiers that only steer caches. Returns the operands, less the cache policy if there is one.
 pub fn without_cache_hints<'a>(d: &mut Decoder<'_, 'a, '_>) -> &'a [Operand<'a>] {
@@ -155,18 +164,17 @@ fn load_op<A: Base, T: Value + Pod, const N: usize>(at: Address, results: &[Slot
             Ok(())
         },
     );
-    // An offset is the mark of unrolled code, in which an earlier load has found the pattern.
-    if const { size_of::<A>() > 4 || size_of::<T>() < 4 } {
+    if const { size_of::<T>() < 4 } {
         return any_pattern;
     }
-    if at.space != AddressSpace::Shared || at.offset == 0 {
+    if !at.is_reused || at.space != A::USUAL_SPACE {
         return any_pattern;
     }
     Op::or_else(
         #[inline(always)]
         move |cx, active| {
             let spread = cx.registers.known_spread(base).filter(|_| !cx.memory.global.is_logging)?;
-            let places = cx.memory.pattern_in_shared::<A, _>(at.offset, spread)?;
+            let places = cx.memory.pattern_to_read::<A, _>(&Address { space: A::USUAL_SPACE, ..at }, spread)?;
             set_from_pattern(cx.registers, results, active, places);
             Some(())
         },
@@ -314,7 +322,7 @@ fn store_op<A: Base, T: Value + Pod, const N: usize>(at: Address, sources: &[Slo
         _ => any_addresses,
     };
     let steps = Steps::<A>::new(size_of::<[T; N]>());
-    Op::vectorised(
+    let any_pattern = Op::vectorised(
         #[inline(always)]
         move |cx, active| {
             if active != Mask::MAX {
@@ -324,19 +332,41 @@ fn store_op<A: Base, T: Value + Pod, const N: usize>(at: Address, sources: &[Slo
                 cx.memory.observe_once(&at, cx.registers.read(base), active, size_of::<[T; N]>(), AccessKind::Write);
             }
             cx.registers.spread(base, &steps);
-            let Some(spread) = cx.registers.known_spread(base) else { return slower.run(cx, active) };
-            let rows = sources.map(|source| cx.registers.read(source));
-            match cx.memory.store_contiguous::<A, _>(
-                &at,
-                spread,
-                #[inline(always)]
-                |lane| joined::<T, N>(rows, lane),
-            ) {
-                true => Ok(()),
-                false => slower.run(cx, active),
-            }
+            store_by_known_pattern(cx, &at, base, sources).map_or_else(|| slower.run(cx, active), Ok)
         },
+    );
+    if const { size_of::<T>() < 4 } {
+        return any_pattern;
+    }
+    if !at.is_reused || at.space != A::USUAL_SPACE {
+        return any_pattern;
+    }
+    Op::or_else(
+        #[inline(always)]
+        move |cx, active| {
+            (active == Mask::MAX && !cx.memory.global.is_logging).then_some(())?;
+            store_by_known_pattern(cx, &Address { space: A::USUAL_SPACE, ..at }, base, sources)
+        },
+        any_pattern,
     )
+}
+
+#[inline(always)]
+fn store_by_known_pattern<A: Base, T: Value + Pod, const N: usize>(
+    cx: &mut Context,
+    at: &Address,
+    base: Reg<A>,
+    sources: [Reg<T>; N],
+) -> Option<()> {
+    let (spread, rows) = (cx.registers.known_spread(base)?, sources.map(|source| cx.registers.read(source)));
+    cx.memory
+        .store_contiguous::<A, _>(
+            at,
+            spread,
+            #[inline(always)]
+            |lane| joined::<T, N>(rows, lane),
+        )
+        .then_some(())
 }
 
 #[inline(always)]

@@ -167,6 +167,7 @@ impl<'a> Decoder<'_, 'a, '_> {
         };
         self.info().writes.push(id);
         let slot = self.checked_slot(id, ty)?;
+        self.body.bases.remove(&slot);
         if slot.width == width {
             return Ok(slot);
         }
@@ -399,7 +400,8 @@ impl<'a> Decoder<'_, 'a, '_> {
             (space, offset) = (AddressSpace::Global, offset.wrapping_add(self.builder.program.layout.constant));
         }
         self.builder.hints = self.builder.hints.wrapping_add(1);
-        let address = Address { space, base, offset, hint: self.builder.hints };
+        let is_reused = !self.body.bases.insert(base);
+        let address = Address { space, base, offset, hint: self.builder.hints, is_reused };
         self.info().address.get_or_insert(address);
         Ok(address)
     }

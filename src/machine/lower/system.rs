@@ -66,7 +66,13 @@ pub fn call(d: &mut Decoder, name: &str, results: &[Operand], arguments: &[Opera
     }
     let arguments = arguments.iter().map(|operand| passed(d, operand, false)).collect::<Lowered<Vec<_>>>()?;
     let result = results.first().map(|operand| passed(d, operand, true)).transpose()?;
-    let generic = Address { space: AddressSpace::Generic, base: d.constant(0, Width::Double), offset: 0, hint: 0 };
+    let generic = Address {
+        space: AddressSpace::Generic,
+        base: d.constant(0, Width::Double),
+        offset: 0,
+        hint: 0,
+        is_reused: false,
+    };
     d.info().address = None;
     Ok(Op::new(move |cx, active| {
         for lane in lanes_of(active) {

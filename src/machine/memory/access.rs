@@ -13,6 +13,8 @@ pub struct Address {
     pub offset: u64,
     /// Where the operand remembers the buffer that it used last.
     pub hint: u8,
+    /// Whether an earlier operand has the same base, which has not been written since.
+    pub is_reused: bool,
 }
 
 impl Address {

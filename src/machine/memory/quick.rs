@@ -44,12 +44,6 @@ impl Port<'_, '_> {
         Some(places)
     }
 
-    /// The same for an operand in the block's own shared memory.
-    #[inline(always)]
-    pub fn pattern_in_shared<A: Pointer, T>(&mut self, offset: u64, spread: &Spread) -> Option<Patterned<'_, T>> {
-        self.shared.window(self.rank).pattern(spread, spread.lowest::<A>(offset))
-    }
-
     /// Stores for all lanes. Returns false, having done nothing, unless they are contiguous in each group.
     #[inline(always)]
     pub fn store_contiguous<A: Pointer, T: Pod>(

@@ -114,10 +114,7 @@ fn multiply<const LEFT: usize, const RIGHT: usize>(
         Some(sparsity) if LEFT != RIGHT => sparsity.picks(product.a),
         _ => [[0; 64]; LEFT],
     };
-    // As four arrays, they are each small enough to be cleared quickly.
-    let mut left = Unpacked { values: &mut Aligned([[0.0; 64]; LEFT]).0, exponents: &mut Aligned([[0; 64]; LEFT]).0 };
-    let mut right =
-        Unpacked { values: &mut Aligned([[0.0; 32]; RIGHT]).0, exponents: &mut Aligned([[0; 32]; RIGHT]).0 };
+    let (mut left, mut right) = (Unpacked::<64, LEFT>::EMPTY, Unpacked::<32, RIGHT>::EMPTY);
     for (index, words) in a.iter().enumerate() {
         left.unpack(product.a, index, words);
     }
@@ -125,24 +122,27 @@ fn multiply<const LEFT: usize, const RIGHT: usize>(
         for (index, register) in b.iter().enumerate() {
             right.unpack(product.b, index, &tile::right_words(register));
         }
-        let values = Operands { left: left.values, right: right.values, picks };
+        let values = Operands { left: &left.values, right: &right.values, picks };
         let Aligned(sums) = &mut Aligned(tile::read_sums(c));
         if product.sum == Element::S32 {
             add_integers(values, product.saturate, sums);
         } else {
-            adder.add(values, Operands { left: left.exponents, right: right.exponents, picks }, sums);
+            adder.add(values, Operands { left: &left.exponents, right: &right.exponents, picks }, sums);
         }
         tile::write_sums(sums, c);
     }
 }
 
 /// Slices of `N` operands. Integers are exact in f32, and have no exponents.
-struct Unpacked<'a, const N: usize, const SLICES: usize> {
-    values: &'a mut [[f32; N]; SLICES],
-    exponents: &'a mut [[i32; N]; SLICES],
+#[repr(align(64))]
+struct Unpacked<const N: usize, const SLICES: usize> {
+    values: [[f32; N]; SLICES],
+    exponents: [[i32; N]; SLICES],
 }
 
-impl<const N: usize, const SLICES: usize> Unpacked<'_, N, SLICES> {
+impl<const N: usize, const SLICES: usize> Unpacked<N, SLICES> {
+    const EMPTY: Self = Self { values: [[0.0; N]; SLICES], exponents: [[0; N]; SLICES] };
+
     /// Fills the slices that come from one set of words, the `index`th of its matrix.
     #[inline(always)]
     fn unpack(&mut self, element: Element, index: usize, words: &[u32; N]) {

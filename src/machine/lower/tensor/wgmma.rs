@@ -40,7 +40,10 @@ struct InShared {
 impl InShared {
     fn new(d: &mut Decoder, operand: &Operand, is_transposed: bool) -> Lowered<Self> {
         let base = d.source(operand, Type::B64)?;
-        Ok(Self { descriptor: Address { space: AddressSpace::Shared, base, offset: 0, hint: 0 }, is_transposed })
+        Ok(Self {
+            descriptor: Address { space: AddressSpace::Shared, base, offset: 0, hint: 0, is_reused: false },
+            is_transposed,
+        })
     }
 
     /// Fills registers with core matrices. `block` gives the line block and the k block of each.
