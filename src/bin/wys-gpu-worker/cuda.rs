@@ -63,6 +63,7 @@ unsafe extern "C" {
 fn error(doing: &str, code: c_int) -> DriverError {
     let text = |get: unsafe extern "C" fn(c_int, &mut *const c_char) -> c_int| {
         let mut text = null();
+        // SAFETY: on success the driver points `text` at a static string.
         unsafe { (get(code, &mut text) == 0).then(|| CStr::from_ptr(text).to_string_lossy().into_owned()) }
     };
     let name = text(cuGetErrorName).unwrap_or_else(|| format!("error {code}"));
@@ -72,6 +73,7 @@ fn error(doing: &str, code: c_int) -> DriverError {
 
 macro_rules! call {
     ($doing:expr, $call:expr) => {
+        // SAFETY: each use passes live handles, and pointers to as much as the driver's header says that the call takes.
         match unsafe { $call } as c_int {
             0 => Ok(()),
             code => Err(error($doing, code)),

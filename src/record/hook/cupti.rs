@@ -65,6 +65,7 @@ pub fn subscribe() -> Result<(), String> {
 
 fn subscribe_to(library: *mut c_void) -> Result<(), String> {
     let names = [c"cuptiSubscribe", c"cuptiGetCallbackName", c"cuptiEnableCallback", c"cuptiGetResultString"];
+    // SAFETY: the library is open, and each name ends in a NUL.
     let functions = names.map(|name| unsafe { dlsym(library, name.as_ptr()) });
     if functions.iter().any(|function| function.is_null()) {
         return Err("the CUPTI library that was found lacks the callback functions".into());
@@ -104,7 +105,9 @@ fn dispatch(domain: u32, id: u32, data: u64, unfinished: &mut Option<Unfinished>
     if domain == DOMAIN_RESOURCE {
         return unfinished.is_none().then(lock)?.as_mut().map(|hook| hook.context_ended(driver::read(data)));
     }
+    // SAFETY: in this domain CUPTI passes a `CallbackData`, which lasts until the callback returns.
     let (call, data) = (CALLS.get()?.get(id as usize).copied()??, unsafe { &*(data as *const CallbackData) });
+    // SAFETY: on exit from a call, CUPTI points this at its result.
     let (arguments, status) = (Arguments(data.arguments), (data.is_exit != 0).then(|| unsafe { *data.status }));
     if unfinished.is_some() {
         let Unfinished { pending, mut hook, .. } = unfinished.take_if(|call| call.id == id && status.is_some())?;

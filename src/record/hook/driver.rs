@@ -17,12 +17,14 @@ unsafe extern "C" {
 pub fn open(path: &CStr, only_if_loaded: bool) -> *mut c_void {
     const LAZY: i32 = 1;
     const NO_LOAD: i32 = 4;
+    // SAFETY: the path ends in a NUL.
     unsafe { dlopen(path.as_ptr(), if only_if_loaded { LAZY | NO_LOAD } else { LAZY }) }
 }
 
 /// Calls the C function at an address with these arguments. It returns an `i32`.
 macro_rules! call_at {
     ($address:expr, $($argument:expr => $ty:ty),*) => {{
+        // SAFETY: each use gives the types that NVIDIA's header has for the function at that address.
         #[allow(clippy::missing_transmute_annotations)]
         let function: extern "C" fn($($ty),*) -> i32 = unsafe { std::mem::transmute($address) };
         function($($argument),*)
@@ -43,6 +45,7 @@ macro_rules! cu {
 pub(crate) use {call_at, cu};
 
 pub fn find(name_with_nul: &str) -> usize {
+    // SAFETY: the name ends in a NUL.
     unsafe { dlsym(open(c"libcuda.so.1", false), name_with_nul.as_ptr().cast()) as usize }
 }
 
@@ -57,6 +60,7 @@ pub fn checked(status: i32) -> Answer<()> {
 }
 
 pub fn text(string: *const c_char) -> Option<String> {
+    // SAFETY: the driver and CUPTI give strings that end in a NUL.
     (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned())
 }
 
@@ -68,11 +72,13 @@ pub fn output<T: Default>(call: impl FnOnce(&mut T) -> Answer<()>) -> Answer<T> 
 
 /// The value at an address.
 pub fn read<T: Copy>(address: u64) -> T {
+    // SAFETY: the program gave this address to the driver, which reads the same value there.
     unsafe { (address as *const T).read_unaligned() }
 }
 
 /// The values at an address, which may be null if there are none.
 pub fn read_many<T: Copy>(address: u64, count: usize) -> Vec<T> {
+    // SAFETY: as for `read`; the driver reads as many.
     if count == 0 { Vec::new() } else { unsafe { std::slice::from_raw_parts(address as *const T, count) }.to_vec() }
 }
 

@@ -37,6 +37,7 @@ pub struct Images {
 }
 
 fn c_bytes<'a>(address: u64) -> &'a [u8] {
+    // SAFETY: the program gave this address to the driver as a string, and keeps it until the call returns.
     unsafe { CStr::from_ptr(address as *const c_char) }.to_bytes()
 }
 
@@ -58,6 +59,7 @@ impl Images {
             Source::File => Image::Copied(file_at(address)),
             Source::Memory => {
                 let parts = unwrapped(address, read);
+                // SAFETY: `dladdr` takes any address, and fills in four words.
                 let is_lasting = |&at: &u64| read::<u32>(at) == FATBIN_MAGIC && unsafe { dladdr(at, &mut [0; 4]) } != 0;
                 if parts.iter().all(is_lasting) { Image::At(parts) } else { Image::Copied(copy_all(&parts)) }
             }

@@ -17,6 +17,7 @@ struct Quiet(UnixStream);
 impl Write for Quiet {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         const MSG_NOSIGNAL: i32 = 0x4000;
+        // SAFETY: the socket is open, and `bytes` is valid for its length.
         let sent = unsafe { send(self.0.as_raw_fd(), bytes.as_ptr(), bytes.len(), MSG_NOSIGNAL) };
         usize::try_from(sent).map_err(|_| io::Error::last_os_error())
     }

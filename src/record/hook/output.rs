@@ -20,6 +20,7 @@ pub struct Capture {
 }
 
 fn send_stdout_to(file: &File) {
+    // SAFETY: a null stream means all of C's streams, and standard output is only ever used by number.
     unsafe {
         fflush(stdout);
         dup2(file.as_raw_fd(), STDOUT);
@@ -29,7 +30,9 @@ fn send_stdout_to(file: &File) {
 impl Capture {
     pub fn start() -> Option<Self> {
         let original = std::io::stdout().as_fd().try_clone_to_owned().ok()?.into();
+        // SAFETY: the name ends in a NUL.
         let descriptor = unsafe { memfd_create(c"wys".as_ptr(), 0) };
+        // SAFETY: the descriptor is new, so nothing else owns it.
         let collected = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) })?;
         send_stdout_to(&collected);
         Some(Self { collected, original })

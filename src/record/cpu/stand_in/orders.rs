@@ -22,12 +22,15 @@ unsafe extern "C" {
 /// No status can be returned instead: some calls return a pointer.
 pub fn give_up(cause: &str) -> ! {
     eprintln!("wys: the program cannot go on with CUDA: {cause}");
+    // SAFETY: it takes no pointers and does not return.
     unsafe { _exit(2) }
 }
 
 pub fn own_file() -> String {
     let mut info = [c"".as_ptr(); 4];
+    // SAFETY: `info` has the four words that it fills in.
     unsafe { dladdr(own_file as *const c_void, &mut info) };
+    // SAFETY: that is the path of a loaded library, or still the empty string.
     unsafe { CStr::from_ptr(info[0]) }.to_string_lossy().into_owned()
 }
 
@@ -37,6 +40,7 @@ pub fn follow(link: &mut Link, message: &impl Wire) -> u64 {
     loop {
         let answer = match link.receive().unwrap_or_else(|| give_up("wys is no longer there")) {
             Order::Return { value } => return value,
+            // SAFETY: `text` is valid for its length.
             Order::Print { text } => unsafe { fwrite(text.as_ptr(), 1, text.len(), stdout) as u64 },
             Order::Invoke { function, words } => invoke(function, &words),
             Order::Find { name } => find(name),
@@ -47,6 +51,7 @@ pub fn follow(link: &mut Link, message: &impl Wire) -> u64 {
 }
 
 fn invoke(function: u64, words: &[u64]) -> u64 {
+    // SAFETY: the program gave this as a callback. None has over three arguments, and C ignores any too many.
     let function: extern "C" fn(u64, u64, u64) -> u64 = unsafe { std::mem::transmute(function as usize) };
     let word = |index| words.get(index).copied().unwrap_or(0);
     function(word(0), word(1), word(2))
@@ -55,6 +60,7 @@ fn invoke(function: u64, words: &[u64]) -> u64 {
 fn find(name: String) -> u64 {
     const LAZY: i32 = 1;
     let name = CString::new(name).unwrap_or_default();
+    // SAFETY: both names end in a NUL.
     unsafe { dlsym(dlopen(c"libcuda.so.1".as_ptr(), LAZY), name.as_ptr()) as u64 }
 }
 
@@ -66,7 +72,9 @@ fn map(hint: u64, size: u64, path: Option<String>) -> Option<u64> {
     let file = path.map(|path| File::options().read(true).write(true).open(path)).transpose().ok()?;
     let (protection, flags, descriptor) =
         file.as_ref().map_or((0, PRIVATE_ANONYMOUS, -1), |file| (READ_WRITE, SHARED, file.as_raw_fd()));
+    // SAFETY: without `MAP_FIXED` it replaces no mapping.
     let address = unsafe { mmap(hint as usize, size as usize, protection, flags, descriptor, 0) };
     // A core dump would fill in every page.
+    // SAFETY: it is only advice, about the mapping that was just made.
     (address != -1 && unsafe { madvise(address, size as usize, DO_NOT_DUMP) } == 0).then_some(address as u64)
 }

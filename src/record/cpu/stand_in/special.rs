@@ -33,6 +33,7 @@ extern "C" fn __cudaPopCallConfiguration(
 ) -> u32 {
     const MISSING_CONFIGURATION: u32 = 52;
     let Some(last) = CONFIGURATIONS.with_borrow_mut(|stack| stack.pop()) else { return MISSING_CONFIGURATION };
+    // SAFETY: the caller is the stub that nvcc writes, which passes its own four variables.
     unsafe { (*grid, *block, *shared, *stream) = last };
     0
 }
