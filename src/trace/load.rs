@@ -34,6 +34,10 @@ impl Trace {
         if let Some(directory) = legacy::find(path) {
             return legacy::open(&directory, overrides);
         }
+        if path.is_file() && path.extension() == Some("ptx".as_ref()) {
+            let way = "`wys run FILE --grid N --block N --param ... --save DIR` makes one of it";
+            return Err(TraceError::file(path.display(), format!("this needs a trace, not a .ptx file; {way}")));
+        }
         let (directory, name) = match (path.is_file(), path.parent(), path.file_name()) {
             (true, Some(parent), Some(name)) => (parent, name.to_string_lossy()),
             _ => (path, "trace.yaml".into()),

@@ -168,3 +168,11 @@ fn a_source_with_a_name_beyond_ascii_is_found() {
         case.wys("debug t -e step").is(0, "out[threadIdx.x] += n;");
     }
 }
+
+#[test]
+fn a_module_in_place_of_a_trace_is_told_the_way_to_make_one() {
+    let case = Case::new();
+    case.wys("check t/k.ptx").is(2, "this needs a trace, not a .ptx file; `wys run FILE");
+    case.wys("run t/k.ptx --block 4 --param 'out=s32[4]:random' --param 7 --save made").is(0, "finished");
+    case.wys("check made").is(0, "clean");
+}

@@ -31,7 +31,7 @@ impl Port<'_, '_> {
         size: usize,
         kind: AccessKind,
     ) {
-        log(self, at, bases, lanes, size, kind);
+        self.observe(at, bases, lanes, size, kind);
         self.global.is_logging = false;
     }
 

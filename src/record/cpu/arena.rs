@@ -34,9 +34,10 @@ impl Arena {
     }
 
     pub fn shared(link: &mut Link) -> io::Result<Self> {
-        // SAFETY: the name is a C string, and nothing else owns the new descriptor.
+        // SAFETY: the name is a C string.
         let file = match unsafe { libc::memfd_create(c"wys".as_ptr(), libc::MFD_CLOEXEC) } {
             ..0 => return Err(io::Error::last_os_error()),
+            // SAFETY: nothing else owns the new descriptor.
             descriptor => unsafe { File::from_raw_fd(descriptor) },
         };
         file.set_len(1 << 38)?;
