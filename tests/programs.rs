@@ -113,10 +113,11 @@ fn one_wrong_bit_beside_such_elements_is_a_mismatch() {
     let (status, reports) = run(copy.path(), &[]);
     assert_eq!((status, reports.len()), (Some(1), 6));
     for report in reports {
-        assert!(
-            matches!(excuses(&report)[..], [None, Some(_)] | [None]) && report["mismatches"][0]["differing"] == 1,
-            "{report:#}"
-        );
+        // Its other elements are exact, so it has no note.
+        let has_note = report["kernel"] != "last_store_wins";
+        let noted: Vec<_> = excuses(&report).iter().map(Option::is_some).collect();
+        assert_eq!(noted, if has_note { &[false, true][..] } else { &[false] }, "{report:#}");
+        assert_eq!(report["mismatches"][0]["differing"], 1, "{report:#}");
     }
 }
 
