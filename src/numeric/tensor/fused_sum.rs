@@ -63,8 +63,11 @@ impl Adder {
     ) {
         let sums = flat_mut(sums);
         let (Aligned(old), Aligned(top)) = (&mut Aligned([0.0; 128]), &mut Aligned(filled(0)));
-        for ((old, top), &sum) in old.iter_mut().zip(flat_mut(top)).zip(&*sums) {
-            (*old, *top) = if self.half { factor(Format::F16, sum) } else { factor(Format::F32, sum) };
+        let terms = old.iter_mut().zip(flat_mut(top)).zip(&*sums);
+        if self.half {
+            terms.for_each(|((old, top), &sum)| (*old, *top) = factor(Format::F16, sum));
+        } else {
+            terms.for_each(|((old, top), &sum)| (*old, *top) = factor(Format::F32, sum));
         }
         exponents.fold(top, &filled(()), |top, a, b, ()| top.max(a + b));
         let top = flat(top);
@@ -135,20 +138,11 @@ impl Adder {
         if largest > UNWRAPPED || LEFT > 4 && self.kept > 24 && may_have_wrapped(values, scale) {
             return false;
         }
-        for ((result, &sum), scale) in sums.iter_mut().zip(flat(aligned)).zip(flat(scale)) {
-            let magnitude = sum.wrapping_abs();
-            // With the bit after the leading 24 cleared, the conversion rounds down.
-            let truncated = (magnitude & !(magnitude >> 24)) as f32;
-            let unit = f32::from_bits(2 * 1f32.to_bits() - scale.to_bits());
-            let bits = (truncated * unit).to_bits() | sum as u32 & 1 << 31;
-            *result = if self.half {
-                // Only the last 7 bits can have been lost. If any were, an odd last bit stands in for them.
-                let inexact = truncated - (magnitude & !0x7f) as f32 != (magnitude & 0x7f) as f32;
-                let half = F16::narrow(f32::from_bits(bits | u32::from(inexact)));
-                if half == 0x8000 { 0 } else { half }
-            } else {
-                bits & self.f32_mask()
-            };
+        let results = sums.iter_mut().zip(flat(aligned)).zip(flat(scale));
+        if self.half {
+            results.for_each(|((result, &sum), &scale)| *result = rounded_to_half(sum, scale));
+        } else {
+            results.for_each(|((result, &sum), &scale)| *result = truncated(sum, scale) & self.f32_mask());
         }
         true
     }
@@ -158,6 +152,30 @@ impl Adder {
     fn f32_mask(self) -> u32 {
         !0 << (23 - self.kept).max(0)
     }
+}
+
+/// The leading 24 bits of a number.
+#[inline(always)]
+fn leading_bits(magnitude: i32) -> f32 {
+    // With the bit after those cleared, the conversion rounds down.
+    (magnitude & !(magnitude >> 24)) as f32
+}
+
+/// The bits of the f32 `sum / scale`, rounded toward zero. `scale` is a power of two.
+#[inline(always)]
+fn truncated(sum: i32, scale: f32) -> u32 {
+    let unit = f32::from_bits(2 * 1f32.to_bits() - scale.to_bits());
+    (leading_bits(sum.wrapping_abs()) * unit).to_bits() | sum as u32 & 1 << 31
+}
+
+/// The same as an f16, rounded to nearest even.
+#[inline(always)]
+fn rounded_to_half(sum: i32, scale: f32) -> u32 {
+    // Only the last 7 bits can have been lost. If any were, an odd last bit stands in for them.
+    let magnitude = sum.wrapping_abs();
+    let inexact = leading_bits(magnitude) - (magnitude & !0x7f) as f32 != (magnitude & 0x7f) as f32;
+    let half = F16::narrow(f32::from_bits(truncated(sum, scale) | u32::from(inexact)));
+    if half == 0x8000 { 0 } else { half }
 }
 
 /// 32 products can wrap far enough to look small again. Their sum in floating point shows whether they may have.

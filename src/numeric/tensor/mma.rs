@@ -110,16 +110,9 @@ pub(super) fn fill(element: Element, fragment: &mut [Register], value: impl Fn(u
 }
 
 /// Transposes an 8 × 8 matrix of 16-bit elements, as `movmatrix` and the `.trans` of `ldmatrix` and `stmatrix` do.
-#[inline]
+#[inline(always)]
 pub fn transpose(matrix: &Register) -> Register {
-    let mut result = [0; 32];
-    for (lane, result) in result.iter_mut().enumerate() {
-        let row = lane / 4;
-        let pair = lane % 4;
-        let from = |source_row: usize| matrix[4 * source_row + row / 2] >> (16 * (row % 2)) & 0xffff;
-        *result = from(2 * pair) | from(2 * pair + 1) << 16;
-    }
-    result
+    bytemuck::must_cast(wide::i16x8::transpose(bytemuck::must_cast(*matrix)))
 }
 
 /// How `ldmatrix` and `stmatrix` spread matrices of bytes. Each lane gives the address of one row of 16.

@@ -205,7 +205,8 @@ impl<const N: usize, const SLICES: usize> Unpacked<N, SLICES> {
                 Element::Tf32 => self.unpack_floats(Format::TF32, slice, words, Format::TF32_PADDING as usize),
                 _ => {
                     let mask = if matches!(element, Element::S8 | Element::S4) { -1 } else { (1 << bits) - 1 };
-                    for (value, word) in self.values[slice].iter_mut().zip(words) {
+                    // With a copy, the compiler sees that writing a value changes no word, and vectorises the loop.
+                    for (value, word) in self.values[slice].iter_mut().zip(*words) {
                         *value = ((word << (32 - bits - shift)) as i32 >> (32 - bits) & mask) as f32;
                     }
                 }

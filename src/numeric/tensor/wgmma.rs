@@ -56,25 +56,22 @@ impl Descriptor {
             true => (self.leading_offset, self.stride_offset),
             false => (self.stride_offset, self.leading_offset),
         };
-        let in_line = match ((self.start & (span - 1)) + 16 * index).checked_sub(span) {
-            Some(excess) if self.continues_elsewhere => self.leading_offset + excess,
-            _ => self.start + ((16 * index) >> span.ilog2()) * to_next_span + ((16 * index) & (span - 1)),
+        let in_span = (self.start & (span - 1)) + 16 * index;
+        let in_line = if self.continues_elsewhere && in_span >= span {
+            self.leading_offset + (in_span - span)
+        } else {
+            self.start + ((16 * index) >> span.ilog2()) * to_next_span + ((16 * index) & (span - 1))
         };
         let address = in_line + (outer >> height.ilog2()) * to_next_outer + (outer & (height - 1)) * span;
         self.swizzle.apply(address & 0x3ffff, self.base_offset)
     }
 
-    /// The addresses of the eight chunks of a core matrix: lines from `8 * line_block`, and bytes along k from
-    /// `16 * k_block`. If the matrix is [`Self::transposed`], so is what they hold.
+    /// The address of one of the eight chunks of a core matrix, which has lines from `8 * line_block`, and bytes along k
+    /// from `16 * k_block`. If the matrix is [`Self::transposed`], so is what they hold.
     #[inline(always)]
-    pub fn core_matrix(&self, line_block: u32, k_block: u32) -> [u32; 8] {
+    pub fn core_matrix_row(&self, line_block: u32, k_block: u32, row: u32) -> u32 {
         let (block, index) = if self.transposed { (k_block, line_block) } else { (line_block, k_block) };
-        // Unlike `array::from_fn`, a loop is sure to be inlined, and becomes a few vector instructions.
-        let mut addresses = [0; 8];
-        for (within, address) in (0..).zip(&mut addresses) {
-            *address = self.chunk(8 * block + within, index);
-        }
-        addresses
+        self.chunk(8 * block + row, index)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::machine::context::Context;
 use crate::machine::lower::emitter::Emitter;
 use crate::machine::memory::{Address, AddressSpace, RANK_SHIFT};
 use crate::machine::op::{Op, Outcome};
-use crate::machine::registers::{Mask, Slot};
+use crate::machine::registers::{Mask, Slot, each_lane};
 use crate::numeric::tensor::Register;
 use crate::numeric::tensor::TensorCore;
 use crate::numeric::tensor::wgmma::{Descriptor, negate};
@@ -29,18 +29,16 @@ impl InShared {
     #[inline(always)]
     fn read(&self, cx: &mut Context, registers: &mut [Register], block: impl Fn(u32) -> (u32, u32)) -> Outcome {
         let descriptor = Descriptor::new(self.descriptor.of(cx.registers, 0), self.is_transposed);
+        let own_block = cx.memory.rank << RANK_SHIFT;
         for (first, registers) in (0..).step_by(4).zip(registers.chunks_mut(4)) {
-            let mut addresses = [[0; 8]; 4];
-            for (index, addresses) in (first..).zip(&mut addresses) {
-                let (line_block, k_block) = block(index);
-                *addresses = descriptor.core_matrix(line_block, k_block);
-                addresses.iter_mut().for_each(|address| *address |= cx.memory.rank << RANK_SHIFT);
-            }
-            let rows = cx.memory.load::<u32, Row>(
-                &self.descriptor,
-                bytemuck::cast_ref(&addresses),
-                row_lanes(registers.len()),
-            )?;
+            let addresses = each_lane(
+                #[inline(always)]
+                |lane| {
+                    let (line_block, k_block) = block(first + lane as u32 / 8);
+                    descriptor.core_matrix_row(line_block, k_block, lane as u32 % 8) | own_block
+                },
+            );
+            let rows = cx.memory.load::<u32, Row>(&self.descriptor, &addresses, row_lanes(registers.len()))?;
             registers.copy_from_slice(bytemuck::cast_slice(&rows[..8 * registers.len()]));
         }
         if self.is_transposed {
