@@ -41,6 +41,9 @@ pub fn run(
             continue;
         }
         let launch = walker.load(&mut loader)?;
+        if walker.launch().depth.is_none() && launch.program.launches_children() {
+            console::warn(format_args!("note: the profile of launch {number} leaves out the launches that it makes"));
+        }
         walker.keep_start();
         let profile = profile(&launch, &mut walker.memory, jobs, interrupt);
         has_profiled = true;

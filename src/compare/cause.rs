@@ -88,6 +88,7 @@ pub enum Reason {
     UnverifiedText,
     PrintBufferFull,
     RaceUnchecked,
+    HasChildren,
     CannotRerun,
     Interrupted,
 
@@ -111,7 +112,9 @@ impl Reason {
             NoEvidence | BeyondRounding | OtherValues | OtherGrouping | NeverOffered | OtherLineOrder => Cause::Unknown,
             Race => Cause::Race,
             UnverifiedOrder | UnverifiedDevice | UnverifiedFusing | UnknownLastBits | UnknownMapBytes
-            | UnverifiedText | PrintBufferFull | RaceUnchecked | CannotRerun | Interrupted => Cause::Undecided,
+            | UnverifiedText | PrintBufferFull | RaceUnchecked | HasChildren | CannotRerun | Interrupted => {
+                Cause::Undecided
+            }
             OtherOrder | ReorderedSum | FromReorderedSum | Permuted | OtherWinner | Interleaved => Cause::Scheduling,
             DeviceValue => Cause::Device,
             Address => Cause::Address,
@@ -154,6 +157,7 @@ impl Reason {
             Self::UnverifiedText => "the text depends on last bits that wys does not know for this card",
             Self::PrintBufferFull => "some lines are missing, which a GPU drops when its buffer for printf is full",
             Self::RaceUnchecked => "a legal run may give this, but the launch could not be checked for races",
+            Self::HasChildren => "the kernel launches others, and the search for a cause does not follow those",
             Self::CannotRerun => "the interpreter could not run the launch again to look for a cause",
             Self::Interrupted => "the search for a cause was stopped",
             Self::OtherOrder => "another order of threads gives exactly the other result",

@@ -164,6 +164,10 @@ fn weigh(case: &mut Case, usual: UsualRun, start: &mut Walker, interrupt: &Atomi
     let mut rerun = Rerun::new(start, case.fuse, usual.instructions, interrupt)?;
     case.infer_types(&mut rerun)?;
     let case = &*case;
+    // A rerun has only the parent grid, so its results and its races say nothing of what the whole launch may leave.
+    if rerun.lacks_children() {
+        return Ok(case.all_under(Reason::HasChildren));
+    }
     let outputs = Outputs::new(usual.memory, case.buffers.iter().map(|buffer| (buffer.region.id, buffer.ty)))?;
     let buffers: Vec<&Contents> = outputs.list.iter().map(|output| case.buffer(output.region)).collect();
     let ours = outputs.result(buffers.iter().map(|buffer| buffer.ours.into()).collect(), case.our_text.into());

@@ -65,6 +65,11 @@ impl<'a> Rerun<'a> {
         self.launch.program.clone()
     }
 
+    /// Whether the launch's result includes that of child launches, which are not run here.
+    pub fn lacks_children(&self) -> bool {
+        self.start.launch().depth.is_none() && self.launch.program.launches_children()
+    }
+
     /// The launch with fusing off if it is on, and the reverse.
     pub fn with_other_fusing(&mut self) -> Result<Arc<Launch>, TraceError> {
         self.start.load_packed(&mut Loader::new(Options { fuse: !self.fuse, keep_registers: false }), &[])

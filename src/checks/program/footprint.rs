@@ -14,8 +14,8 @@ use crate::checks::report::FindingSide;
 use crate::ir::{AccessKind, AddressSpace, Asynchrony, Collective, Hint, Instruction, Operation, Pc, ThreadScope};
 use crate::machine::memory::{Access, RegionId};
 use crate::machine::{
-    INTERRUPT_INTERVAL, Launch, Loader, Machine, Memory, Observer, Options, PcSet, Position, Status, Step, WarpId,
-    WarpStatus, lanes_of,
+    Descendants, INTERRUPT_INTERVAL, Launch, Loader, Machine, Memory, Observer, Options, PcSet, Position, Status, Step,
+    WarpId, WarpStatus, lanes_of,
 };
 use crate::replay::walk::Walker;
 use crate::replay::{Backend, Error};
@@ -291,6 +291,29 @@ impl<'r> Runner<'r> {
         }
     }
 
+    /// Runs one grid, and adds the bytes that it uses to `sets`. Returns whether it finished, and
+    /// [`Footprint::waits_first`].
+    fn collect(
+        &self,
+        grid: &Arc<Launch>,
+        is_programmatic: bool,
+        memory: &mut Memory,
+        sets: &mut Vec<(Class, ByteSet)>,
+    ) -> (bool, bool) {
+        let code = Code::new(&grid.program);
+        let add = |_: &Step, access: &Access, class| {
+            let index = sets.iter().position(|(known, _)| *known == class).unwrap_or_else(|| {
+                sets.push((class, ByteSet::default()));
+                sets.len() - 1
+            });
+            insert_lanes(grid, access, &mut sets[index].1);
+            ControlFlow::Continue(())
+        };
+        let mut classifier = Classifier::new(grid, &code, is_programmatic, add);
+        let has_finished = self.run(grid, memory, &mut classifier, |_| true);
+        (has_finished, !classifier.triggers_first && !classifier.clusters_that_waited.is_empty())
+    }
+
     /// Of a launch without PTX, only what it changed is known.
     pub fn footprint(
         &mut self,
@@ -299,7 +322,7 @@ impl<'r> Runner<'r> {
         variables: &Variables,
     ) -> Result<Footprint, Error> {
         let mut walker = self.arrive(number)?;
-        let mut sets = Vec::<(Class, ByteSet)>::new();
+        let mut sets = Vec::new();
         let mut footprint = Footprint { bytes: Vec::new(), waits_first: true };
         let mut has_finished = false;
         if walker.launch().no_ptx.is_some() {
@@ -314,18 +337,17 @@ impl<'r> Runner<'r> {
         } else {
             let launch = walker.load(&mut self.loader)?;
             walker.keep_start();
-            let code = Code::new(&launch.program);
-            let collect = |_: &Step, access: &Access, class| {
-                let index = sets.iter().position(|(known, _)| *known == class).unwrap_or_else(|| {
-                    sets.push((class, ByteSet::default()));
-                    sets.len() - 1
-                });
-                insert_lanes(&launch, access, &mut sets[index].1);
-                ControlFlow::Continue(())
-            };
-            let mut classifier = Classifier::new(&launch, &code, is_programmatic, collect);
-            has_finished = self.run(&launch, &mut walker.memory, &mut classifier, |_| true);
-            footprint.waits_first = !classifier.triggers_first && !classifier.clusters_that_waited.is_empty();
+            (has_finished, footprint.waits_first) =
+                self.collect(&launch, is_programmatic, &mut walker.memory, &mut sets);
+            // Unless the trace lists child launches, their accesses are those of the launch that they descend from.
+            let mut descendants = walker.launch().depth.is_none().then(Descendants::default);
+            while has_finished
+                && let Some((child, _)) = descendants.as_mut().and_then(|descendants| descendants.next(&walker.memory))
+            {
+                let module_variables = walker.memory.add_module(launch.module, launch.program.module.clone())?;
+                let child = child.load(&launch, &module_variables, &mut self.loader)?;
+                (has_finished, _) = self.collect(&child, false, &mut walker.memory, &mut sets);
+            }
         }
         for (class, set) in sets {
             footprint.bytes.push((class, as_recorded(self.trace, &walker.memory, variables, set.ranges())));

@@ -10,14 +10,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::footprint::{Class, Footprint, Runner, Variables, Wanted};
 use super::history::{Strength, Use, areas};
-use super::messages;
 use super::suspects::{Order, suspects};
+use super::{launch_near, messages};
 use crate::checks::report::{Finding, Findings};
 use crate::replay::Error;
 use crate::trace::Trace;
 use crate::trace::host::{Action, Clock, Epoch, HostLog, Placement};
 
-/// Each takes time to word, and nobody reads more.
+/// Further races are not listed, since finding the instructions of each takes another run of its launches.
 const MOST_RACES: usize = 100;
 /// How far back a run of programmatic launches is followed.
 const MOST_OVERLAPS: usize = 8;
@@ -64,6 +64,8 @@ struct Races<'t> {
     log: &'t HostLog,
     found: Vec<Race>,
     by_places: FxHashMap<[Place<'t>; 2], usize>,
+    /// The later event of the first race beyond [`MOST_RACES`].
+    first_left_out: Option<usize>,
 }
 
 pub fn report(
@@ -77,11 +79,11 @@ pub fn report(
     if suspects.is_empty() {
         return Ok(());
     }
-    // A launch that was not checked to its end may have none.
+    // A launch that was not checked to its end may never finish, so it is not run again.
     let incomplete: FxHashSet<_> = findings.report.coverage.gaps.iter().map(|gap| gap.launch).collect();
     let has_programmatic =
         log.events.iter().any(|event| matches!(event.action, Action::Launch { programmatic: true, .. }));
-    let mut races = Races { trace, log, found: Vec::new(), by_places: FxHashMap::default() };
+    let mut races = Races { trace, log, found: Vec::new(), by_places: FxHashMap::default(), first_left_out: None };
     let mut processes = FxHashMap::<u32, Process>::default();
     let mut runner = Runner::new(trace, interrupt);
     for (index, event) in log.events.iter().enumerate() {
@@ -119,6 +121,11 @@ pub fn report(
             }
         }
         freed.inspect(|bytes| process.order.history.forget(bytes));
+    }
+    // Those that are listed may all be suppressed.
+    if let Some(event) = races.first_left_out {
+        let why = format!("only the first {MOST_RACES} races between launches are listed, and there are more");
+        findings.add_gap(launch_near(log, event), why);
     }
     let mut found = races.found;
     find_instructions(log, &mut found, &processes, &mut runner)?;
@@ -276,7 +283,7 @@ impl<'t> Races<'t> {
                 });
                 self.found.push(Race { earlier, later, is_in_graph: placement.is_in_graph, count: 1, last_pair: pair });
             }
-            Entry::Vacant(_) => {}
+            Entry::Vacant(_) => _ = self.first_left_out.get_or_insert(events[1]),
         }
     }
 }
