@@ -260,6 +260,37 @@ fn two_traces_that_cannot_be_compared_in_full_are_no_pass() {
 }
 
 #[test]
+fn an_output_that_only_one_side_has_is_no_pass() {
+    let second = |size: u32| {
+        format!(
+            "{{module: k.ptx, kernel: k, grid: [1], block: [32], alloc: [{{name: more, size: {size}}}], params: [{{ptr: more}}]}}"
+        )
+    };
+    let idle = trace_of("", &[0; 32], "", &second(128));
+    let busy = trace_of("st.u32 [%o], 7;", &[0; 32], "", &second(256));
+    let (status, text) = wys("diff", idle.path(), &[busy.path().to_str().unwrap()]);
+    assert!(status == 2 && text.contains("in B it writes `more`"), "{text}");
+
+    let trace = trace_of("st.global.u8 [hello], 0;", &[0; 32], "", "");
+    let renamed = trace.path().join("renamed.ptx");
+    fs::write(&renamed, fs::read_to_string(trace.path().join("k.ptx")).unwrap().replace("hello", "other")).unwrap();
+    let (status, text) = wys("diff", trace.path(), &["--against", "cpu", "--other-module", renamed.to_str().unwrap()]);
+    assert!(status == 2 && text.contains("it writes `hello`"), "{text}");
+}
+
+#[test]
+fn what_an_atomic_finds_is_an_input_unless_the_launch_stored_it() {
+    let diff = |body: &str| {
+        let [a, b] = [[1; 32], [6; 32]].map(|result| trace_of(body, &result, "", ""));
+        fs::write(b.path().join("zeros.bin"), bytemuck::bytes_of(&[5_u32; 32])).unwrap();
+        wys("diff", a.path(), &[b.path().to_str().unwrap()])
+    };
+    let (status, text) = diff("red.add.u32 [%o], 1;");
+    assert!(status == 2 && text.contains("so do its inputs, first in byte 0 of `out`"), "{text}");
+    assert_eq!(diff("st.u32 [%o], 0; red.add.u32 [%o], 1;").0, 1);
+}
+
+#[test]
 fn launches_without_ptx_are_counted_and_are_no_pass() {
     let library = "{kernel: gemm, no_ptx: machine code, grid: [1], block: [1], params: [], after: []}";
     let trace = trace_of("", &[0; 32], "", &format!("{library}, {library}"));

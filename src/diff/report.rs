@@ -216,6 +216,19 @@ pub(super) enum LaunchResult {
     NotCompared(String),
 }
 
+impl LaunchResult {
+    /// For a launch of which some output may have been left out, for the reason given. A difference in the rest stands,
+    /// but agreement does not.
+    pub fn unless_incomplete(self, why: Option<String>) -> Self {
+        let agrees = match &self {
+            Self::Same => true,
+            Self::Differs(difference) => difference.cause.verdict() <= Verdict::Explained,
+            Self::NotCompared(_) => false,
+        };
+        why.filter(|_| agrees).map_or(self, Self::NotCompared)
+    }
+}
+
 impl From<LaunchDifference> for LaunchResult {
     fn from(difference: LaunchDifference) -> Self {
         Self::Differs(difference.into())

@@ -156,9 +156,15 @@ impl Runs<'_> {
         let (ours, theirs) = (&self.ours.memory, &self.theirs.memory);
         let their_module = self.theirs.launch().module;
         let mut buffers = Vec::new();
+        let mut left_out = None;
         for region in changed.into_iter().map(|id| ours.region(id)) {
             if let Some(id) = theirs.counterpart(region, their_module) {
                 buffers.push(Contents::new(region, theirs.region(id).bytes()?.into())?);
+            } else {
+                left_out = Some(format!(
+                    "it writes `{}`, and the other module has no variable of that name and size",
+                    region.name
+                ));
             }
         }
         let case = Case {
@@ -172,13 +178,13 @@ impl Runs<'_> {
         };
         let comparison = judge(case, &mut self.start, self.interrupt)?;
         if comparison.cause().is_none() {
-            return Ok((LaunchResult::Same, Readings::default()));
+            return Ok((LaunchResult::Same.unless_incomplete(left_out), Readings::default()));
         }
         let module = self.other.trace.module(their_module)?;
         let other = self.other.backend.as_mut().map(|backend| Runnable { backend, module, result: &self.theirs });
         let (difference, readings) =
             Explainer::new(&mut self.start, self.settings, self.interrupt)?.explain(comparison, other)?;
-        Ok((difference.into(), readings))
+        Ok((LaunchResult::from(difference).unless_incomplete(left_out), readings))
     }
 
     /// Brings all three walkers to the start of the next launch, from the recorded result or else the interpreter's.

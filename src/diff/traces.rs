@@ -8,6 +8,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
@@ -157,7 +158,8 @@ impl<'a> Pair<'a> {
             return Ok(param);
         }
         let launch = start.load(&mut Loader::new(Options { fuse, keep_registers: true }))?;
-        let mut reads = Reads { pair: self, theirs: FxHashMap::default(), first: None };
+        let mut reads =
+            Reads { pair: self, theirs: FxHashMap::default(), overwritten: FxHashMap::default(), first: None };
         observe(&launch, &start.memory, &mut reads, interrupt)?;
         Ok(reads.first)
     }
@@ -184,6 +186,13 @@ impl<'a> Pair<'a> {
             outputs.push(Contents::new(region, theirs)?);
         }
         Ok(outputs)
+    }
+
+    /// Says so if B's launch changed a buffer that has no partner in A.
+    fn output_only_in_b(&self) -> Option<String> {
+        let &id = self.b.changed().iter().find(|id| !self.regions.values().any(|paired| paired == *id))?;
+        let name = &self.b.after.memory.region(id).name;
+        Some(format!("in B it writes `{name}`, and A has no buffer of that name and size"))
     }
 
     fn compare(&self, settings: &Settings, interrupt: &AtomicBool) -> Result<LaunchResult, Error> {
@@ -246,26 +255,38 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// Finds the first read of global memory that would have given something else in B.
+/// Finds the first load or atomic operation in global memory that would have given something else in B.
 struct Reads<'p, 'a> {
     pair: &'p Pair<'a>,
     theirs: FxHashMap<RegionId, Option<Cow<'a, [u8]>>>,
+    /// Bytes that the launch has stored to, which are no inputs any more. Stores where A and B agree are left out.
+    overwritten: FxHashMap<RegionId, FixedBitSet>,
     first: Option<String>,
 }
 
 impl Reads<'_, '_> {
-    fn differs(&mut self, now: &Memory, address: u64, size: usize) -> Option<String> {
+    /// Takes in one lane's access. Names the input that it reads, if that differs.
+    fn differs(&mut self, now: &Memory, kind: AccessKind, address: u64, size: usize) -> Option<String> {
         let Pair { a, b, .. } = self.pair;
         let id = now.region_at(address)?.id;
         let region = matches!(id, RegionId::Buffer(_) | RegionId::Variable(..)).then(|| a.before.memory.region(id))?;
         let theirs = self.theirs.entry(id).or_insert_with(|| self.pair.in_b(&b.before.memory, region).ok().flatten());
-        let Some(theirs) = theirs else { return Some(format!("the size of `{}`", region.name)) };
+        let Some(theirs) = theirs else {
+            return (kind != AccessKind::Write).then(|| format!("the size of `{}`", region.name));
+        };
         let start = (address - region.address) as usize;
-        let bytes = start..start + size;
-        let ours = region.bytes().ok()?.get(bytes.clone())?;
-        // What the launch has written itself is no input.
-        let is_input = *ours == now.region(id).bytes().ok()?[bytes.clone()];
-        (is_input && *ours != theirs[bytes]).then(|| format!("byte {start} of `{}`", region.name))
+        let mut bytes = start..start + size;
+        let ours = region.bytes().ok()?;
+        if *ours.get(bytes.clone())? == theirs[bytes.clone()] {
+            return None;
+        }
+        let overwritten = self.overwritten.entry(id).or_insert_with(|| FixedBitSet::with_capacity(ours.len()));
+        if kind == AccessKind::Write {
+            overwritten.insert_range(bytes);
+            return None;
+        }
+        let is_differing_input = bytes.any(|byte| ours[byte] != theirs[byte] && !overwritten.contains(byte));
+        is_differing_input.then(|| format!("byte {start} of `{}`", region.name))
     }
 }
 
@@ -275,8 +296,9 @@ impl Observer for Reads<'_, '_> {
     }
 
     fn after(&mut self, step: &Step, accesses: &[Access]) -> ControlFlow<()> {
-        for access in accesses.iter().filter(|access| access.kind == AccessKind::Read) {
-            let differs = |lane| self.differs(step.warp.memory, access.addresses[lane], access.size as usize);
+        for access in accesses {
+            let differs =
+                |lane| self.differs(step.warp.memory, access.kind, access.addresses[lane], access.size as usize);
             let found = lanes_of(access.lanes).find_map(differs);
             self.first = self.first.take().or(found);
         }
@@ -306,7 +328,8 @@ pub fn compare_traces(
         };
         a.go_to(number, &mut interpreter, interrupt)?;
         b.go_to(partner, &mut interpreter, interrupt)?;
-        let mut result = Pair::new(&a, &b).compare(settings, interrupt)?;
+        let pair = Pair::new(&a, &b);
+        let mut result = pair.compare(settings, interrupt)?.unless_incomplete(pair.output_only_in_b());
         if let LaunchResult::Differs(difference) = &mut result
             && partner != number
         {
