@@ -2,13 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
+use super::region::SavedPage;
 use super::{Memory, PAGE, Region, RegionId};
 use crate::trace::{ModuleId, TraceError};
 
 /// What it takes to bring memory back to an earlier moment of a launch.
 #[derive(Default)]
 pub struct Undo {
-    pages: FxHashMap<(RegionId, usize), Box<[u8]>>,
+    pages: FxHashMap<(RegionId, usize), SavedPage>,
 }
 
 impl Undo {
@@ -29,6 +30,7 @@ impl Undo {
         self.pages.keys().copied()
     }
 
+    /// At most this, since pages of zeros take none.
     pub fn heap_size(&self) -> usize {
         self.pages.len() * PAGE
     }
@@ -86,9 +88,16 @@ impl Memory {
         undo
     }
 
+    /// The last page of a region may be short.
+    fn page_mut(&mut self, id: RegionId, page: usize) -> Result<&mut [u8], TraceError> {
+        let bytes = self.region_mut(id).bytes_mut()?;
+        let end = bytes.len().min((page + 1) * PAGE);
+        Ok(&mut bytes[page * PAGE..end])
+    }
+
     pub fn undo(&mut self, undo: &Undo) -> Result<(), TraceError> {
         for (&(id, page), old) in &undo.pages {
-            self.region_mut(id).bytes_mut()?[page * PAGE..][..old.len()].copy_from_slice(old);
+            old.copy_to(self.page_mut(id, page)?);
         }
         Ok(())
     }
@@ -97,7 +106,9 @@ impl Memory {
     pub fn rewind(&mut self) -> Result<Undo, TraceError> {
         let mut pages = self.take_undo();
         for (&(id, page), old) in &mut pages.pages {
-            self.region_mut(id).bytes_mut()?[page * PAGE..][..old.len()].swap_with_slice(old);
+            let bytes = self.page_mut(id, page)?;
+            let new = SavedPage::new(bytes);
+            std::mem::replace(old, new).copy_to(bytes);
         }
         Ok(pages)
     }
@@ -105,9 +116,9 @@ impl Memory {
     /// Leaves memory, and its history, as they were before [`Self::rewind`].
     pub fn redo(&mut self, writes: &Undo) -> Result<(), TraceError> {
         self.keep_history(true);
-        for (&(id, page), new) in &writes.pages {
+        for (id, page) in writes.pages() {
             let region = self.region_mut(id);
-            region.save_pages(region.address + (page * PAGE) as u64, new.len());
+            region.save_pages(region.address + (page * PAGE) as u64, PAGE);
         }
         self.undo(writes)
     }

@@ -63,7 +63,24 @@ pub struct Region {
 /// What the pages that were written since the last checkpoint held before.
 struct Journal {
     is_saved: Vec<AtomicBool>,
-    pages: Mutex<Vec<(usize, Box<[u8]>)>>,
+    pages: Mutex<Vec<(usize, SavedPage)>>,
+}
+
+/// The contents of one page. Zeros take no memory, since a kernel's output is mostly a new buffer.
+pub(super) struct SavedPage(Option<Box<[u8]>>);
+
+impl SavedPage {
+    pub(super) fn new(bytes: &[u8]) -> Self {
+        static ZEROS: [u8; PAGE] = [0; PAGE];
+        Self((*bytes != ZEROS[..bytes.len()]).then(|| bytes.into()))
+    }
+
+    pub(super) fn copy_to(&self, page: &mut [u8]) {
+        match &self.0 {
+            Some(bytes) => page.copy_from_slice(bytes),
+            None => page.fill(0),
+        }
+    }
 }
 
 impl Region {
@@ -327,18 +344,19 @@ impl Region {
     #[cold]
     fn save_page(&self, journal: &Journal, page: usize) {
         let start = page * PAGE;
-        let mut old = vec![0; PAGE.min(self.size as usize - start)].into_boxed_slice();
+        let old = &mut [0; PAGE][..PAGE.min(self.size as usize - start)];
         let Some(part) = self.window().ok().and_then(|all| all.part(self.address + start as u64, old.len())) else {
             return;
         };
-        part.copy_to(&mut old);
+        part.copy_to(old);
         // No worker writes to a page until it is marked, so the copy of the first to mark it is the old contents.
         if !journal.is_saved[page].swap(true, Ordering::AcqRel) {
-            journal.pages.lock().expect("no thread panics").push((page, old));
+            let saved = SavedPage::new(old);
+            journal.pages.lock().expect("no thread panics").push((page, saved));
         }
     }
 
-    pub(in crate::machine::memory) fn take_saved_pages(&mut self) -> Vec<(usize, Box<[u8]>)> {
+    pub(super) fn take_saved_pages(&mut self) -> Vec<(usize, SavedPage)> {
         let Some(journal) = self.journal.get_mut() else { return Vec::new() };
         let pages = std::mem::take(journal.pages.get_mut().expect("no thread panics"));
         pages.iter().for_each(|&(page, _)| *journal.is_saved[page].get_mut() = false);
