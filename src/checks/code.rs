@@ -6,10 +6,10 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{
-    AsyncCopy, Barrier, Fence, Hint, Instruction, MatrixFamily, MatrixMultiply, MatrixOp, Operand, Operation, Pc,
+    AsyncCopy, Barrier, Fence, Hint, Instruction, MatrixFamily, MatrixMultiply, MatrixOp, Operation, Pc,
     TensorMemoryOp, Unit, Warp, WarpOp,
 };
-use crate::machine::{Program, Step};
+use crate::machine::Program;
 
 /// What part an instruction plays in memory accesses and synchronisation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,12 +119,6 @@ pub fn is_shuffle(instruction: &Instruction) -> bool {
 /// Whether it is any form of `mov`.
 pub fn is_move(instruction: &Instruction) -> bool {
     matches!(instruction.operation, Operation::Move | Operation::Pack | Operation::Unpack)
-}
-
-/// An operand's value in one lane; 0 if it is left out or has none.
-#[inline]
-pub fn value_of(step: &Step, operand: Option<&Operand>, lane: usize) -> u64 {
-    operand.and_then(|operand| step.warp.operand(operand, lane)).unwrap_or(0)
 }
 
 pub struct Code<'p> {

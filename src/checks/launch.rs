@@ -11,6 +11,7 @@ use super::report::{BlindSpot, Finding, Findings, Report};
 use super::run::{Run, are_unused};
 use super::{parallel, prepass};
 use crate::machine::{INTERRUPT_INTERVAL, Launch, Machine, Memory, Status};
+use crate::replay::run_and_undo;
 use crate::trace::{Trace, TraceError};
 
 #[derive(Clone, Copy)]
@@ -119,7 +120,7 @@ pub fn find_race(
     let checkers = checkers::for_races(&setup, &mut racing_reads, &mut findings);
     let mut dispatcher = Dispatcher::new(&setup, checkers, &mut findings);
     let mut machine = Machine::new(launch.clone());
-    let why_stopped = prepass::and_undo(memory, |memory| {
+    let why_stopped = run_and_undo(memory, |memory| {
         loop {
             match machine.run(memory, &mut dispatcher, most_instructions.min(machine.clock() + INTERRUPT_INTERVAL)) {
                 Status::Finished => break None,

@@ -8,12 +8,13 @@
 use super::checkers::{self, DefinedChanges, DefinedMemory, RacingReads, Setup};
 use super::code::{Code, is_discard};
 use super::observer::Dispatcher;
-use super::prepass::{self, regions_written_to};
+use super::prepass::regions_written_to;
 use super::report::Findings;
 use super::run::Run;
 use crate::ir::{AddressSpace, Operation, ThreadScope};
 use crate::machine::memory::RegionId;
 use crate::machine::{Machine, Memory, Share, Status, ThreadOrder, run_in_shares};
+use crate::replay::run_and_undo;
 use crate::trace::TraceError;
 
 /// A shorter launch takes less time than it does to set up checkers for each thread.
@@ -41,7 +42,7 @@ fn global_atomic_scopes(code: &Code) -> Vec<ThreadScope> {
 /// Runs the first cluster alone and undoes it. Returns how many instructions it takes, and the regions that it writes.
 fn probe(mut machine: Machine, memory: &mut Memory) -> Result<Option<(u64, Vec<RegionId>)>, TraceError> {
     machine.restrict_to(0..1);
-    prepass::and_undo(memory, |memory| {
+    run_and_undo(memory, |memory| {
         let has_finished = machine.run(memory, &mut (), LONGEST_CLUSTER) == Status::Finished;
         has_finished.then(|| (machine.clock(), regions_written_to(memory)))
     })

@@ -12,7 +12,7 @@ use super::observer::Dispatcher;
 use super::prepass::{self, Outcome};
 use super::report::Findings;
 use crate::machine::{Cause, INTERRUPT_INTERVAL, Launch, MAX_BAD_ACCESSES, Machine, Memory, Status, ThreadOrder};
-use crate::replay::lost_pointer;
+use crate::replay::{lost_pointer, run_and_undo};
 use crate::trace::TraceError;
 
 /// One run of a launch, in one order of its threads.
@@ -59,8 +59,7 @@ impl<'r> Run<'r> {
                 _ => prepass::run(run.machine(), most_instructions, memory, self.code, None, self.interrupt)?,
             };
             let why_stopped =
-                prepass::and_undo(memory, |memory| run.under_checkers(&prepass, None, memory, defined, &mut other))??
-                    .err();
+                run_and_undo(memory, |memory| run.under_checkers(&prepass, None, memory, defined, &mut other))??.err();
             let is_last = why_stopped.is_some() && orders.are_required || self.interrupt.load(Relaxed);
             why_stopped.into_iter().for_each(|why| other.add_gap(self.launch.number, why));
             found.push((seed, other));
@@ -189,7 +188,7 @@ pub fn are_unused(
     let mut findings = Findings::default().for_another_run(setup.launch);
     let follower = Follower::new(setup.code, reads, &is_used);
     let mut dispatcher = Dispatcher::new(setup, vec![Box::new(follower)], &mut findings);
-    prepass::and_undo(memory, |memory| {
+    run_and_undo(memory, |memory| {
         let mut status = Status::Stopped;
         while status == Status::Stopped && !is_used.get() && !interrupt.load(Relaxed) {
             status = machine.run(memory, &mut dispatcher, machine.clock() + INSTRUCTIONS_PER_LOOK);

@@ -1,25 +1,12 @@
-//! Reading an instruction's operands while it runs.
+//! Reading an instruction's operands while it runs, and the numbers in them.
 
-use crate::ir::{Instruction, Operand};
+use crate::ir::{Instruction, format_of};
 use crate::machine::{Lanes, Step, each_lane};
 use crate::ptx::Type;
 use crate::trace::{Scalar, little_endian};
 
 pub fn instruction<'s>(step: &'s Step) -> &'s Instruction {
     step.warp.launch.program.ir.instruction(step.pc)
-}
-
-/// What an operand holds for a lane. One that has no value, such as a sink, counts as zero.
-pub fn bits(step: &Step, operand: &Operand, lane: usize) -> u64 {
-    step.warp.operand(operand, lane).unwrap_or(0) & operand.ty.mask()
-}
-
-/// The generic address of a lane's memory operand.
-pub fn address(step: &Step, lane: usize) -> Option<u64> {
-    let launch = step.warp.launch;
-    let operand = launch.program.address(step.pc)?;
-    let (_, rank) = launch.cluster_of(step.warp.id.block);
-    Some(launch.generic(rank, operand.space, operand.of(step.warp.registers, lane)))
 }
 
 /// The sources of a step, read before it runs, since its result may overwrite one of them.
@@ -29,7 +16,7 @@ pub struct Sources(Vec<Lanes<u64>>);
 impl Sources {
     pub fn read(&mut self, step: &Step) {
         self.0.clear();
-        self.0.extend(instruction(step).sources.iter().map(|operand| each_lane(|lane| bits(step, operand, lane))));
+        self.0.extend(instruction(step).sources.iter().map(|operand| each_lane(|lane| step.value(operand, lane))));
     }
 
     pub fn get(&self, index: usize, lane: usize) -> u64 {
@@ -52,4 +39,10 @@ pub fn peek(step: &Step, lane: usize, address: u64, size: usize) -> Option<u64> 
     let mut bytes = [0; 8];
     step.warp.peek(lane, address, &mut bytes[..size])?;
     Some(little_endian(&bytes))
+}
+
+/// The distance from 1 to the next number of a float type.
+pub fn epsilon(ty: Type) -> f64 {
+    let format = format_of(ty).expect("the type is a float");
+    0.5f64.powi(format.fraction_bits as i32)
 }

@@ -12,8 +12,8 @@ use crate::machine::{
     INTERRUPT_INTERVAL, Launch, Loader, Machine, Memory, Observer, Options, PcSet, Program, Status, Step, WarpId,
     lanes_of,
 };
-use crate::replay::Error;
 use crate::replay::walk::Walker;
+use crate::replay::{Error, run_and_undo};
 use crate::trace::TraceError;
 
 /// A kernel that counts on the usual order may spin for ever in another. So a run is given up once it is this many times
@@ -103,25 +103,20 @@ impl<'a> Rerun<'a> {
         steering: &mut impl Steering,
         read: impl FnOnce(&Machine, &Memory) -> Result<T, TraceError>,
     ) -> Result<Option<T>, Error> {
-        let memory = &mut self.start.memory;
-        let heap = memory.heap().clone();
-        memory.keep_history(true);
-        let has_finished = loop {
-            let until = steering.next_stop().min(machine.clock() + INTERRUPT_INTERVAL);
-            match machine.run(memory, steering, until) {
-                Status::Finished => break true,
-                Status::Faulted(_) => break false,
-                Status::Stopped if machine.clock() >= self.most_instructions => break false,
-                Status::Stopped if self.interrupt.load(Relaxed) => break false,
-                Status::Stopped if steering.at_stop(&mut machine, memory).is_break() => break true,
-                Status::Stopped => {}
-            }
-        };
-        let found = has_finished.then(|| read(&machine, memory)).transpose();
-        let undo = memory.take_undo();
-        memory.keep_history(false);
-        memory.undo(&undo)?;
-        *memory.heap() = heap;
+        let found = run_and_undo(&mut self.start.memory, |memory| {
+            let has_finished = loop {
+                let until = steering.next_stop().min(machine.clock() + INTERRUPT_INTERVAL);
+                match machine.run(memory, steering, until) {
+                    Status::Finished => break true,
+                    Status::Faulted(_) => break false,
+                    Status::Stopped if machine.clock() >= self.most_instructions => break false,
+                    Status::Stopped if self.interrupt.load(Relaxed) => break false,
+                    Status::Stopped if steering.at_stop(&mut machine, memory).is_break() => break true,
+                    Status::Stopped => {}
+                }
+            };
+            has_finished.then(|| read(&machine, memory)).transpose()
+        })?;
         if self.interrupt.load(Relaxed) { Err(Error::Interrupted(None)) } else { Ok(found?) }
     }
 }

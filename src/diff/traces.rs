@@ -122,9 +122,7 @@ impl<'a> Pair<'a> {
         }
         let memory = &self.b.before.memory;
         for (index, word) in bytes.chunks_exact(8).map(little_endian).enumerate() {
-            // A pointer may be to the end of its buffer.
-            let region = memory.region_at(word).or_else(|| memory.region_at(word.wrapping_sub(1)));
-            if let Some(distance) = region.and_then(|region| self.moved.get(&region.id)) {
+            if let Some(distance) = memory.pointee(word).and_then(|(region, _)| self.moved.get(&region.id)) {
                 translated.to_mut()[index * 8..][..8].copy_from_slice(&word.wrapping_add(*distance).to_le_bytes());
             }
         }

@@ -7,6 +7,7 @@ use super::memory::{Access, AddressSpace, LocalMemory, Memory, SharedMemory};
 use super::program::Pc;
 use super::registers::{Mask, Registers};
 use super::{Launch, Position, Program, WarpId};
+use crate::ir::Operand;
 
 /// What can be seen from one warp.
 #[derive(Clone, Copy)]
@@ -61,6 +62,20 @@ pub struct Step<'a> {
 impl Step<'_> {
     pub fn position(&self) -> Position {
         Position { launch: self.warp.launch.number, warp: self.warp.id, count: self.count }
+    }
+
+    /// What an operand holds in one lane; 0 if it is left out or has no value, as a sink has none.
+    #[inline]
+    pub fn value<'o>(&self, operand: impl Into<Option<&'o Operand>>, lane: usize) -> u64 {
+        operand.into().and_then(|operand| self.warp.operand(operand, lane)).unwrap_or(0)
+    }
+
+    /// The generic address that the instruction's first memory operand has in one lane.
+    pub fn address(&self, lane: usize) -> Option<u64> {
+        let launch = self.warp.launch;
+        let operand = launch.program.address(self.pc)?;
+        let (_, rank) = launch.cluster_of(self.warp.id.block);
+        Some(launch.generic(rank, operand.space, operand.of(self.warp.registers, lane)))
     }
 }
 

@@ -14,15 +14,7 @@ const LOWEST_POINTER: u64 = 1 << 28;
 
 /// Whether wys knows what is, or was, at an address.
 fn is_known(memory: &Memory, address: u64) -> bool {
-    // A pointer may be to the end of its object.
-    match memory.region_at(address).or_else(|| memory.region_at(address - 1)).map(|region| region.id) {
-        Some(RegionId::Heap) => {
-            let heap = memory.heap();
-            heap.was_freed(address) || heap.nearest(address).is_some_and(|allocation| address <= allocation.end)
-        }
-        Some(_) => true,
-        None => memory.freed_at(address).is_some(),
-    }
+    memory.pointee(address).is_some() || memory.freed_at(address).is_some()
 }
 
 /// Why a fault of launch `number` may not be the kernel's, if that is so.

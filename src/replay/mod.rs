@@ -5,11 +5,13 @@ pub mod binding;
 pub mod last_writer;
 mod lost_pointer;
 mod results;
+mod trial;
 pub mod walk;
 
 pub use backend::{Backend, Ending, Failure, Ran};
 pub use lost_pointer::lost_pointer;
 pub use results::save_results;
+pub use trial::run_and_undo;
 
 use crate::trace::TraceError;
 

@@ -10,7 +10,7 @@
 use std::rc::Rc;
 
 use crate::checks::calling_context::CallingContext;
-use crate::checks::code::{Category, Code, is_shuffle, value_of};
+use crate::checks::code::{Category, Code, is_shuffle};
 use crate::checks::observer::{
     Area, BatchReads, Checker, ClusterStart, MemoryAccess, Observation, Subscription, reset_slots,
 };
@@ -54,7 +54,7 @@ fn masks_of(at: &Observation, operand: &Operand) -> Lanes<Mask> {
     match (operand.constant(), operand.register().map(|id| at.code.program.slot(id))) {
         (Some(mask), _) => [mask as Mask; _],
         (_, Some(slot)) if slot.width == Width::Word => *at.step.warp.registers.read::<u32>(slot.typed()),
-        _ => each_lane(|lane| value_of(&at.step, Some(operand), lane) as Mask),
+        _ => each_lane(|lane| at.step.value(operand, lane) as Mask),
     }
 }
 

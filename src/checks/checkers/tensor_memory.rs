@@ -3,7 +3,7 @@
 //! The machine itself stops at an access to columns that are not allocated. Races are the race checker's.
 
 use crate::checks::calling_context::CallingContext;
-use crate::checks::code::{Code, value_of};
+use crate::checks::code::Code;
 use crate::checks::observer::{Checker, ClusterStart, Observation, Subscription, reset_slots};
 use crate::checks::report::{DraftSide, FindingKey, Fix, Kind};
 use crate::ir::{Instruction, Operation, Pc, TensorMemoryOp};
@@ -25,7 +25,7 @@ impl TensorMemoryRules {
 
 /// A GPU gives a warp its own quarter whatever the address says, so libraries give the first quarter's to all warps.
 fn check_quarter(at: &mut Observation) {
-    let lane = Cell::at(0, value_of(&at.step, at.instruction.source(0), 0) as u32).lane;
+    let lane = Cell::at(0, at.step.value(at.instruction.source(0), 0) as u32).lane;
     let warp = at.step.warp.id.warp;
     let own = warp % 4 * QUARTER..(warp % 4 + 1) * QUARTER;
     if (QUARTER..LANES).contains(&lane) && !own.contains(&lane) {

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::checks::code::{Code, value_of};
+use crate::checks::code::Code;
 use crate::checks::observer::{Checker, Observation, Subscription};
 use crate::checks::report::{FindingKey, Kind};
 use crate::ir::{
@@ -84,7 +84,7 @@ impl WrappingOffsets {
 fn exact_result(at: &Observation, lane: usize, is_signed: bool) -> i128 {
     let [a, b, c] = [0, 1, 2].map(|index| {
         let source = at.instruction.source(index);
-        let bits = value_of(&at.step, source, lane) as u32;
+        let bits = at.step.value(source, lane) as u32;
         // Compilers subtract a constant by adding its negative, also from an unsigned number.
         let is_constant = source.is_some_and(|source| source.constant().is_some());
         if is_signed || is_constant { i128::from(bits as i32) } else { i128::from(bits) }

@@ -13,13 +13,13 @@ use super::footprint::{Class, Footprint, Site, WordAccess, each_word};
 use super::order::{Order, releases};
 use crate::checks::code::Category;
 use crate::checks::observer::describe_address;
-use crate::checks::prepass::and_undo;
 use crate::checks::report::{Finding, FindingSide, Findings, Kind};
 use crate::ir::Pc;
 use crate::machine::memory::Access;
 use crate::machine::{
     Descendants, INTERRUPT_INTERVAL, Launch, Loader, Machine, Memory, Observer, PcSet, Status, Step, WarpId,
 };
+use crate::replay::run_and_undo;
 use crate::trace::{TraceError, brief_name};
 
 /// The most warp-instructions of one grid. An endless one is for the checkers to report, which come after this.
@@ -47,11 +47,12 @@ pub fn find(
         reported: FxHashSet::default(),
         findings,
     };
-    let has_finished = and_undo(memory, |memory| search.run_family(memory, loader, interrupt))??;
+    let has_finished = run_and_undo(memory, |memory| search.run_family(memory, loader, interrupt))??;
     if !has_finished || search.footprint.is_incomplete {
         search.findings.add_gap(parent.number, "not all of its child launches were checked for races with it");
     }
-    and_undo(memory, |memory| run(parent, memory, &mut Watcher::new(&mut search, parent, None), interrupt)).map(drop)
+    run_and_undo(memory, |memory| run(parent, memory, &mut Watcher::new(&mut search, parent, None), interrupt))
+        .map(drop)
 }
 
 /// Returns whether the grid finished.

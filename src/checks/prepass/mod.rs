@@ -16,6 +16,7 @@ use super::code::Code;
 use crate::ir::Pc;
 use crate::machine::memory::{Access, RegionId};
 use crate::machine::{Cause, INTERRUPT_INTERVAL, Launch, Machine, Memory, Observer, Status, Step, ThreadOrder, WarpId};
+use crate::replay::run_and_undo;
 use crate::trace::TraceError;
 
 /// A stall is counted in instructions since a cluster last finished. After this long a one the pre-pass gives up, so
@@ -50,19 +51,6 @@ impl Outcome {
     }
 }
 
-/// Lets `run` change memory, and then puts it back as it was.
-pub fn and_undo<T>(memory: &mut Memory, run: impl FnOnce(&mut Memory) -> T) -> Result<T, TraceError> {
-    let heap = memory.heap().clone();
-    memory.forget_writes();
-    memory.keep_history(true);
-    let result = run(memory);
-    let undo = memory.take_undo();
-    memory.keep_history(false);
-    memory.undo(&undo)?;
-    *memory.heap() = heap;
-    Ok(result)
-}
-
 pub fn regions_written_to(memory: &Memory) -> Vec<RegionId> {
     memory.written_regions().map(|region| region.id).collect()
 }
@@ -74,7 +62,7 @@ pub fn written_regions(
     most_instructions: u64,
     interrupt: &AtomicBool,
 ) -> Result<Option<Vec<RegionId>>, TraceError> {
-    and_undo(memory, |memory| {
+    run_and_undo(memory, |memory| {
         let mut prepass = PrePass::new(Machine::new(launch.clone()), memory, None, interrupt);
         prepass.run(most_instructions);
         (prepass.status == Status::Finished).then(|| regions_written_to(prepass.memory))
@@ -90,7 +78,7 @@ pub fn run<'p>(
     mut nan_screen: Option<&mut NanScreen<'p>>,
     interrupt: &AtomicBool,
 ) -> Result<Outcome, TraceError> {
-    let outcome = and_undo(memory, |memory| {
+    let outcome = run_and_undo(memory, |memory| {
         PrePass::new(machine, memory, nan_screen.as_deref_mut(), interrupt).finish(code, most_instructions)
     })?;
     if let Some(screen) = nan_screen.filter(|_| outcome.written_regions().is_none()) {

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::value::{Form, RegisterTaints, ResultTaints, Taint, low_bits, sign_extended};
-use crate::checks::code::{as_matrix_multiply, value_of};
+use crate::checks::code::as_matrix_multiply;
 use crate::checks::observer::MemoryAccess;
 use crate::ir::{
     AsyncCopy, Holder, Instruction, MatrixFamily, MatrixMultiply, MatrixOp, MultiplyMethod, Operand, Operation,
@@ -181,7 +181,7 @@ impl<'i> Product<'i> {
     pub fn registers(&self, step: &Step) -> [&'i [Operand]; 3] {
         let [a, b, c] = [0, 1, 2].map(|source| self.instruction.source_parts(source));
         let MatrixFamily::Wgmma { a_in_shared, .. } = self.multiply.family else { return [a, b, c] };
-        let adds_c = value_of(step, self.instruction.source(MatrixMultiply::ADDS_C), 0) != 0;
+        let adds_c = step.value(self.instruction.source(MatrixMultiply::ADDS_C), 0) != 0;
         [if a_in_shared { &[] } else { a }, &[], if adds_c { c } else { &[] }]
     }
 
@@ -234,7 +234,7 @@ impl<'i> Product<'i> {
         let all = (0..shape.m).map(|row| (Matrix::A, row)).chain((0..shape.n).map(|column| (Matrix::B, column)));
         for (factor, line) in all {
             let parts = self.instruction.source_parts(MatrixMultiply::source_of_scales(factor));
-            let selectors = [1, 2].map(|index| value_of(step, parts.get(index), 0) as usize);
+            let selectors = [1, 2].map(|index| step.value(parts.get(index), 0) as usize);
             let Some(holder) = self.multiply.holder_of_scales(factor, line, selectors) else { return };
             let taint = taints.of_operand(&parts[0], holder.lane);
             if let Some(taint) = taint.filter(|taint| taint.bits & mask_of(holder) != 0) {

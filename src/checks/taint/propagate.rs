@@ -4,7 +4,6 @@
 //! lanes are thrown away. Any other result is wholly tainted if any source is.
 
 use super::value::{Form, RegisterTaints, ResultTaints, Taint, low_bits, sign_extended};
-use crate::checks::code::value_of;
 use crate::ir::{
     BitOp, Conversion, Convert, DataFlow, Instruction, IntegerOp, Logic, Operand, Operation, PointerOp, Vote, WarpOp,
     is_float_pair,
@@ -131,7 +130,7 @@ impl LaneSources<'_> {
     }
 
     fn bits(&self, source: usize) -> Bits {
-        let value = value_of(self.step, self.instruction.source(source), self.lane).into();
+        let value = self.step.value(self.instruction.source(source), self.lane).into();
         Bits { value, tainted: self.taint(source).map_or(0, |taint| taint.bits) }
     }
 
@@ -250,7 +249,7 @@ impl LaneSources<'_> {
         }
         let has_bit_for_each_lane = matches!(op, Some(WarpOp::Vote(Vote::Ballot) | WarpOp::MatchAny(_)));
         let members = match self.instruction.members() {
-            Some(mask) => value_of(self.step, Some(mask), self.lane) as Mask,
+            Some(mask) => self.step.value(mask, self.lane) as Mask,
             None => Mask::MAX,
         };
         let from_lane = |lane| in_lane(lane).computed(if has_bit_for_each_lane { 1 << lane } else { u128::MAX });

@@ -47,16 +47,10 @@ fn object_at(address: u64, memory: &Memory, program: &Program) -> Option<Object>
     if program.layout.space_of(address) != AddressSpace::Global {
         return Some(Object::OnChip(address));
     }
-    // A pointer may be to the end of its object.
-    let region = memory.region_at(address).or_else(|| memory.region_at(address.wrapping_sub(1)))?;
+    let (region, start) = memory.pointee(address)?;
     match region.id {
-        RegionId::Variable(..) => Some(Object::Variable(region.address)),
-        RegionId::Heap => {
-            let heap = memory.heap();
-            let allocation = heap.nearest(address).filter(|allocation| address <= allocation.end);
-            let start = allocation.map(|allocation| allocation.start).or(heap.was_freed(address).then_some(address));
-            start.map(Object::Allocation)
-        }
+        RegionId::Variable(..) => Some(Object::Variable(start)),
+        RegionId::Heap => Some(Object::Allocation(start)),
         RegionId::Buffer(_) | RegionId::Workspace => None,
     }
 }
@@ -93,7 +87,7 @@ impl Observer for Tracer {
     fn before(&mut self, step: &Step) -> ControlFlow<()> {
         let sources = &operands::instruction(step).sources;
         let is_traced = |bits| self.traced.contains_key(&bits);
-        self.carriers = lanes_where(|lane| sources.iter().any(|source| is_traced(operands::bits(step, source, lane))));
+        self.carriers = lanes_where(|lane| sources.iter().any(|source| is_traced(step.value(source, lane))));
         ControlFlow::Continue(())
     }
 
@@ -102,7 +96,7 @@ impl Observer for Tracer {
         let memory = step.warp.memory;
         for result in instruction.results.iter().filter(|result| result.ty.bits() == self.word_bits) {
             for lane in lanes_of(step.active) {
-                let value = operands::bits(step, result, lane);
+                let value = step.value(result, lane);
                 let Some(object) = object_at(value, memory, &step.warp.launch.program) else { continue };
                 // Initialisers hold addresses, and `malloc` returns its result through memory.
                 let is_from_variable = accesses.iter().any(|access| {

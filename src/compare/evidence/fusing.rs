@@ -151,7 +151,7 @@ impl Observer for Chooser<'_> {
         let result = &operands::instruction(step).results[0];
         let Some(register) = result.register() else { return ControlFlow::Continue(()) };
         for lane in lanes_of(step.active) {
-            let predicted = operands::bits(step, result, lane);
+            let predicted = step.value(result, lane);
             if op == FloatOp::Mul {
                 self.note_product(step, form, lane, predicted);
                 continue;

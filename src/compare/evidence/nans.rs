@@ -71,7 +71,7 @@ impl Observer for Nans {
         for result in computed_floats(operands::instruction(step)) {
             let (ty, count) = numbers_in(result.ty);
             for lane in lanes_of(step.active) {
-                let numbers = (0..count).map(|index| part(ty, operands::bits(step, result, lane), index));
+                let numbers = (0..count).map(|index| part(ty, step.value(result, lane), index));
                 self.made.extend(numbers.filter(|&bits| is_nan(ty, bits)).map(|bits| (ty, bits)));
             }
         }

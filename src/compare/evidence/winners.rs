@@ -66,7 +66,7 @@ impl Observer for Watcher<'_> {
                 continue;
             }
             let expected = self.sources.get(0, lane);
-            let found = instruction.results.first().map(|result| operands::bits(step, result, lane));
+            let found = instruction.results.first().map(|result| step.value(result, lane));
             contest.successes += u32::from(found == Some(expected));
             if Some(expected) == contest.initial.or(found) {
                 contest.initial = Some(expected);

@@ -7,7 +7,6 @@ use std::fmt;
 
 use super::producers::{Method, Producer};
 use super::values::{Floats, SpecialLanes};
-use crate::checks::code::value_of;
 use crate::checks::taint::Product;
 use crate::ir::{Pc, Unit};
 use crate::machine::memory::Access;
@@ -99,16 +98,15 @@ impl<'p> NanRule<'p> {
             }
             &Method::Select(picks_constant) => {
                 // What the other arm holds was given to it.
-                let others = lanes_where(|lane| (value_of(step, instruction.source(2), lane) != 0) != picks_constant);
+                let others = lanes_where(|lane| (step.value(instruction.source(2), lane) != 0) != picks_constant);
                 SpecialLanes { not_finite: others, nan: others }
             }
             Method::Constant => SpecialLanes::default(),
             Method::AtomicSum => {
-                let launch = step.warp.launch;
-                let Some(address) = launch.program.address(step.pc) else { return NanInputs::default() };
-                let rank = launch.cluster_of(step.warp.id.block).1;
-                let addresses =
-                    each_lane(|lane| launch.generic(rank, address.space, address.of(step.warp.registers, lane)));
+                if step.warp.launch.program.address(step.pc).is_none() {
+                    return NanInputs::default();
+                }
+                let addresses = each_lane(|lane| step.address(lane).unwrap_or_default());
                 let size = instruction.sources.iter().map(|addend| addend.ty.size()).sum();
                 in_memory(step, *floats, step.active, size, &addresses)
                     | floats.specials(&step.warp, &instruction.sources)

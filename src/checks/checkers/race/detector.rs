@@ -11,7 +11,7 @@ use super::numbering::Numbering;
 use super::shadow::{Record, RecordPool, word_bytes};
 use super::tickets::ControlDependence;
 use super::vector_clock::Restriction;
-use crate::checks::code::{Category, value_of};
+use crate::checks::code::Category;
 use crate::checks::observer::{MemoryAccess, Observation};
 use crate::ir::{Operand, Operation, ThreadScope};
 use crate::machine::{LANES, Mask, WarpId, Width, first_lane, lanes_of, lanes_where};
@@ -499,7 +499,6 @@ fn stores_one_value(at: &Observation, lanes: Mask) -> bool {
 fn stored_word(at: &Observation, lane: usize, offset: usize) -> u32 {
     let elements = at.instruction.source_parts(0);
     let size = elements[0].ty.size();
-    let byte =
-        |index: usize| value_of(&at.step, elements.get(index / size), lane).unbounded_shr(8 * (index % size) as u32);
+    let byte = |index: usize| at.step.value(elements.get(index / size), lane).unbounded_shr(8 * (index % size) as u32);
     u32::from_le_bytes(std::array::from_fn(|index| byte(offset + index) as u8))
 }

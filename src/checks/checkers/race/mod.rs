@@ -51,7 +51,7 @@ use vector_clock::{Actor, Restriction};
 
 use super::Setup;
 use crate::checks::calling_context::{CallingContext, CallingContexts};
-use crate::checks::code::{Category, is_discard, value_of};
+use crate::checks::code::{Category, is_discard};
 use crate::checks::observer::{
     Area, BatchReads, Checker, ClusterStart, Extent, MemoryAccess, Observation, Subscription, reset_slots,
 };
@@ -434,7 +434,7 @@ impl<'r> Races<'r> {
         let mut left = at.step.active;
         while left != 0 {
             let lane = first_lane(left);
-            let members = value_of(&at.step, at.instruction.members(), lane) as Mask & at.step.partners;
+            let members = at.step.value(at.instruction.members(), lane) as Mask & at.step.partners;
             self.order.sync_lanes(at, members, at.step.clock + 1);
             left &= !members & !(1 << lane);
         }

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::happens_before::{HappensBefore, WarpOrder, Work};
 use super::vector_clock::{Actor, Restriction};
 use crate::checks::calling_context::CallingContext;
-use crate::checks::code::{Code, is_move, value_of};
+use crate::checks::code::{Code, is_move};
 use crate::checks::observer::{ClusterStart, MemoryAccess, Observation, reset_slots};
 use crate::checks::report::{DraftSide, FindingKey, Fix, Kind};
 use crate::ir::{
@@ -259,7 +259,7 @@ impl TensorRaces {
 
     /// Freeing columns counts as writing them, and ends their history.
     fn deallocate(&mut self, at: &mut Observation, order: &mut HappensBefore) {
-        let [start, count] = [0, 1].map(|index| value_of(&at.step, at.instruction.source(index), 0) as usize);
+        let [start, count] = [0, 1].map(|index| at.step.value(at.instruction.source(index), 0) as usize);
         let current = self.current(at, order, 0);
         for band in 0..BANDS {
             self.reach(at, order, (at.slot.rank, (band, start..start + count)), (&current, AccessKind::Write));

@@ -3,7 +3,6 @@
 //! The machine tells of each run of such a copy as reads and then writes, so the chunks are matched by counting them. A
 //! tensor copy may also swizzle them in shared memory, and put zeros before them.
 
-use crate::checks::code::value_of;
 use crate::checks::observer::{Area, MemoryAccess, Observation};
 use crate::checks::taint::Taint;
 use crate::ir::{AccessKind, AsyncCopy, Asynchrony, Instruction, Operation, Queue};
@@ -66,7 +65,7 @@ impl BulkCopy {
             let map = tensor_map_of(at, lane);
             // A box that starts left of the tensor begins with zeros.
             let zeros = map.as_ref().map_or(0, |map| {
-                let first_column = value_of(&at.step, at.instruction.source(0), lane) as i32;
+                let first_column = at.step.value(at.instruction.source(0), lane) as i32;
                 first_column.min(0).unsigned_abs() as usize * map.data_type.bytes() as usize
             });
             let first = (self.bytes_read + zeros) / CHUNK;

@@ -26,7 +26,7 @@ pub use shadow::{DefinedChanges, DefinedMemory};
 use stack::{StackShadow, function_entries, is_alloca};
 use tensor_core::TensorCoreReads;
 
-use crate::checks::code::{Category, Code, as_matrix_multiply, is_bulk_copy, is_discard, value_of};
+use crate::checks::code::{Category, Code, as_matrix_multiply, is_bulk_copy, is_discard};
 use crate::checks::observer::{
     Area, BatchReads, Checker, ClusterStart, Extent, LocatedStep, MemoryAccess, Observation, Subscription,
     describe_address, reset_slots,
@@ -324,7 +324,7 @@ impl Checker for Uninitialised<'_> {
             self.stacks[at.slot.warp].enter_function(at.code, &at.step, &self.padding);
         }
         if is_alloca(&at.instruction.operation) {
-            self.alloca_sizes = each_lane(|lane| value_of(&at.step, at.instruction.source(0), lane));
+            self.alloca_sizes = each_lane(|lane| at.step.value(at.instruction.source(0), lane));
         }
         self.tracker.before(at, &self.reporter.sink());
     }
@@ -361,7 +361,7 @@ impl Checker for Uninitialised<'_> {
             self.forget_columns(at);
         }
         for lane in lanes_of(if is_alloca(&at.instruction.operation) { at.step.active } else { 0 }) {
-            let start = value_of(&at.step, at.instruction.results.first(), lane).min(MAX_LOCAL.into());
+            let start = at.step.value(at.instruction.results.first(), lane).min(MAX_LOCAL.into());
             let end = start.saturating_add(self.alloca_sizes[lane]).min(MAX_LOCAL.into());
             self.stacks[at.slot.warp].undefine(1 << lane, start as usize..end as usize);
         }

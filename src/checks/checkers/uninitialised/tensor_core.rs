@@ -8,7 +8,6 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Uninitialised;
-use crate::checks::code::value_of;
 use crate::checks::observer::{Area, MemoryAccess, Observation};
 use crate::checks::taint::Taint;
 use crate::ir::AccessKind;
@@ -139,7 +138,7 @@ impl Uninitialised<'_> {
         if at.step.warp.shared.tensor_memory(at.slot.rank).is_none_or(|memory| memory.allocated_columns() == 0) {
             return *shadow = super::DefinedBytes::undefined(size);
         }
-        let [start, count] = [0, 1].map(|index| 4 * value_of(&at.step, at.instruction.source(index), 0) as usize);
+        let [start, count] = [0, 1].map(|index| 4 * at.step.value(at.instruction.source(index), 0) as usize);
         for first in (0..LANES as usize).map(|lane| lane * LANE_BYTES as usize + start) {
             shadow.undefine(first..first + count);
         }

@@ -78,7 +78,7 @@ impl Perturbation<'_> {
         self.delay = self.delay.wrapping_add(1 + self.rng.u64(..2 << (5 * seed)));
         let launch = step.warp.launch;
         for lane in lanes_of(step.active) {
-            let value = operands::bits(step, result, lane);
+            let value = step.value(result, lane);
             let new = match reading {
                 Reading::Time => value.wrapping_add(self.delay),
                 Reading::Multiprocessor => (value + (1 << seed)) % u64::from(launch.card.multiprocessors),

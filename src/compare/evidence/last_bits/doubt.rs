@@ -1,6 +1,7 @@
 //! Which instructions have last bits that are not known for a card, and how far each may be off.
 
 use crate::card::{Basis, Card};
+use crate::compare::operands::epsilon;
 use crate::ir::{
     Conversion, Convert, FloatForm, FloatOp, MathFunction, MatrixFamily, MatrixMultiply, MatrixOp, MultiplyMethod,
     Operation, TensorMemoryOp,
@@ -64,12 +65,6 @@ pub enum Absolute {
     OfProducts(f64, [Type; 2]),
     /// This fraction of the largest result. It stands in for the products if the factors are fp4, fp6 or scaled.
     OfSums(f64),
-}
-
-/// The distance from 1 to the next number of a float type.
-pub fn epsilon(ty: Type) -> f64 {
-    let format = crate::ir::format_of(ty).expect("the type is a float");
-    0.5f64.powi(format.fraction_bits as i32)
 }
 
 /// About what the PTX manual allows.

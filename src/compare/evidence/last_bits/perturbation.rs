@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use super::Doubtful;
-use super::doubt::{Absolute, Doubt, ErrorBound, epsilon};
-use crate::compare::operands::{self, numbers_in, part};
+use super::doubt::{Absolute, Doubt, ErrorBound};
+use crate::compare::operands::{self, epsilon, numbers_in, part};
 use crate::compare::rerun::{RegisterEdits, Steering};
 use crate::ir::{Operand, Pc};
 use crate::machine::memory::{Access, Term, sum_of_terms};
@@ -34,7 +34,7 @@ fn largest(numbers: impl Iterator<Item = f64>) -> f64 {
 /// The largest finite magnitude among the numbers of type `ty` in a matrix's registers.
 fn largest_in(step: &Step, fragment: &[Operand], ty: Type) -> f64 {
     let numbers = |operand: &Operand, lane| {
-        let bits = operands::bits(step, operand, lane);
+        let bits = step.value(operand, lane);
         (0..operand.ty.bits() / ty.bits()).filter_map(move |index| Scalar::new(ty, part(ty, bits, index)).float())
     };
     largest(fragment.iter().flat_map(|operand| (0..LANES).flat_map(move |lane| numbers(operand, lane))))
@@ -89,7 +89,7 @@ impl<'a> Perturbation<'a> {
         for result in &operands::instruction(step).results {
             let Some(register) = result.register() else { continue };
             for lane in lanes_of(step.active) {
-                let old = operands::bits(step, result, lane);
+                let old = step.value(result, lane);
                 let changed = |first: u32| change(self, old >> first & u64::MAX >> (64 - width)) << first;
                 let new = (0..count).map(|index| index * width).map(changed).sum();
                 self.edits.set(step, register, lane, new);

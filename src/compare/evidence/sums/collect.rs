@@ -294,7 +294,7 @@ impl<'a> Collector<'a> {
                     FloatOp::Sub => [source(0), source(1) ^ form.arithmetic.format.sign_bit()],
                     _ => [form.arithmetic.mul(source(0), source(1)), source(2)],
                 };
-                additions.insert((lane, ty, part(ty, operands::bits(step, result, lane), index)), terms);
+                additions.insert((lane, ty, part(ty, step.value(result, lane), index)), terms);
             }
         }
     }
@@ -349,7 +349,7 @@ impl Observer for Collector<'_> {
                 let (ty, count) = numbers_in(packed);
                 let numbers = operands::instruction(step).sources.len() * count as usize;
                 for lane in lanes_of(step.active) {
-                    let Some(first) = operands::address(step, lane) else { continue };
+                    let Some(first) = step.address(lane) else { continue };
                     let addresses = (first..).step_by(ty.size()).take(numbers);
                     self.found.extend(addresses.filter_map(|at| Some((at, peek(step, lane, at, ty.size())?))));
                 }
@@ -373,7 +373,7 @@ impl Observer for Collector<'_> {
             Part::CompareAndSwap => {
                 let Some(found) = operands::instruction(step).results.first() else { return ControlFlow::Continue(()) };
                 for (access, lane) in writes(accesses) {
-                    if operands::bits(step, found, lane) == self.sources.get(0, lane) {
+                    if step.value(found, lane) == self.sources.get(0, lane) {
                         self.note_store(step, access, lane);
                     }
                 }

@@ -4,6 +4,7 @@
 //! is so wide that it would pass real errors. So a few addends get the exact range of all their orders. More are really
 //! added up in the kinds of order that a GPU gives, and the results are widened by the rounding errors seen on the way.
 
+use crate::compare::operands::epsilon;
 use crate::ir::format_of;
 use crate::numeric::atomic;
 use crate::ptx::Type;
@@ -184,11 +185,6 @@ impl Addition<'_> {
         }
         (!is_near).then_some(false)
     }
-}
-
-/// The distance from 1 to the next float.
-fn epsilon(ty: Type) -> f64 {
-    format_of(ty).map_or(0.0, |format| value(ty, format.one() + 1) - 1.0)
 }
 
 /// A sum of squares, in units of the largest number, since the square of a tiny f64 would vanish.

@@ -286,6 +286,19 @@ impl Memory {
         Some(&self.regions[id]).filter(|region| region.contains(address))
     }
 
+    /// The region that a pointer leads into or just past, and the start of its object there. In the heap that is an
+    /// allocation, or the pointer itself if its memory has been freed.
+    pub fn pointee(&self, pointer: u64) -> Option<(&Region, u64)> {
+        let region = self.region_at(pointer).or_else(|| self.region_at(pointer.wrapping_sub(1)))?;
+        if region.id != RegionId::Heap {
+            return Some((region, region.address));
+        }
+        let heap = self.heap();
+        let allocation = heap.nearest(pointer).filter(|allocation| pointer <= allocation.end);
+        let start = allocation.map(|allocation| allocation.start).or(heap.was_freed(pointer).then_some(pointer))?;
+        Some((region, start))
+    }
+
     /// The freed buffer that last held `address`, unless a live region holds it now.
     pub fn freed_at(&self, address: u64) -> Option<&FreedBuffer> {
         if self.region_at(address).is_some() {

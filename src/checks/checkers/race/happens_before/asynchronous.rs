@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 
 use super::HappensBefore;
 use crate::checks::checkers::race::vector_clock::{Actor, Epoch, Restriction, VectorClock};
-use crate::checks::code::value_of;
 use crate::checks::observer::Observation;
 use crate::ir::{GroupOp, MbarrierOp, MemoryOrder, Queue, ThreadScope};
 use crate::machine::memory::RANK_SHIFT;
@@ -169,7 +168,7 @@ impl HappensBefore {
                 self.update_mbarrier(at, address, &clock, false);
             }
             MbarrierOp::Test { .. } => {
-                let has_passed = |&lane: &usize| value_of(&at.step, at.instruction.results.first(), lane) != 0;
+                let has_passed = |&lane: &usize| at.step.value(at.instruction.results.first(), lane) != 0;
                 let passed = lanes_of(lanes).filter(has_passed).fold(0, |all, lane| all | 1 << lane);
                 let Some(clocks) = self.clusters[at.slot.cluster].mbarriers.get(&address) else { return };
                 for (index, clock) in clocks.completed.iter().enumerate().filter(|_| passed != 0) {
