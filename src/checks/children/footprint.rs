@@ -9,7 +9,7 @@ use crate::machine::memory::Access;
 use crate::machine::{Launch, Step, WarpId, lanes_of};
 
 const WORD: u64 = 4;
-/// Each takes about 100 bytes.
+/// Further words are not remembered, and the check has a gap. Each takes about 100 bytes.
 const MOST_WORDS: usize = 1 << 22;
 
 /// How an access counts in a race. Atomic and volatile accesses are strong.

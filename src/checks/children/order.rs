@@ -11,7 +11,7 @@ use crate::machine::memory::Access;
 use crate::machine::{Child, Event, Observer, PcSet, Position, Program, Step, WarpId};
 
 /// Learns, from a run of the parent, when it launches and when its threads synchronise. All times are the machine's clock.
-pub struct Order {
+pub struct FamilyOrder {
     of_interest: PcSet,
     /// The time, the position and the instruction of each child's launch.
     launches: Vec<(u64, Position, Pc)>,
@@ -37,7 +37,7 @@ fn any_between(times: Option<&Vec<u64>>, earliest: u64, latest: u64) -> bool {
         .is_some_and(|&time| time <= latest)
 }
 
-impl Order {
+impl FamilyOrder {
     pub fn new(program: &Program) -> Self {
         let is_of_interest = |it: &Instruction| {
             it.operation.launches_child() || releases(it) || Category::of(it) == Category::WarpBarrier
@@ -99,7 +99,7 @@ impl Order {
     }
 }
 
-impl Observer for Order {
+impl Observer for FamilyOrder {
     fn next_of_interest(&self, _: WarpId, pc: Pc) -> Pc {
         self.of_interest.next(pc)
     }

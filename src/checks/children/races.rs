@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rustc_hash::FxHashSet;
 
 use super::footprint::{Class, Footprint, Site, WordAccess, each_word};
-use super::order::{Order, releases};
+use super::order::{FamilyOrder, releases};
 use crate::checks::code::Category;
 use crate::checks::observer::describe_address;
 use crate::checks::report::{Finding, FindingSide, Findings, Kind};
@@ -42,7 +42,7 @@ pub fn find(
 ) -> Result<(), TraceError> {
     let mut search = Search {
         parent,
-        order: Order::new(&parent.program),
+        order: FamilyOrder::new(&parent.program),
         footprint: Footprint::default(),
         reported: FxHashSet::default(),
         findings,
@@ -69,7 +69,7 @@ fn run(grid: &Arc<Launch>, memory: &mut Memory, observer: &mut impl Observer, in
 
 struct Search<'s> {
     parent: &'s Arc<Launch>,
-    order: Order,
+    order: FamilyOrder,
     footprint: Footprint,
     /// The pairs of instructions that have been reported, by where they are in the module.
     reported: FxHashSet<[usize; 2]>,
@@ -142,7 +142,7 @@ fn is_same_place(a: &Finding, b: &Finding) -> bool {
 
 fn describe(
     parent: &Launch,
-    order: &Order,
+    order: &FamilyOrder,
     step: &Step,
     access: WordAccess,
     child: Option<usize>,

@@ -1,6 +1,6 @@
 //! The words for a race between launches, copies and the host, and for the wait that it lacks.
 
-use super::footprint::Class;
+use super::classifier::Class;
 use super::races::{Party, Race};
 use super::{host_side, launch_near};
 use crate::checks::report::{Finding, FindingSide, HostSide, Kind};

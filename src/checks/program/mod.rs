@@ -5,7 +5,9 @@
 //! program that keeps to one stream costs nothing here. [`calls`] has refused calls, leaks and the host's bad accesses, and [`unset`] follows
 //! unset bytes through copies.
 
+mod byte_set;
 mod calls;
+mod classifier;
 mod footprint;
 mod history;
 mod messages;

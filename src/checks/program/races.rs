@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::footprint::{Class, Footprint, Runner, Variables, Wanted};
+use super::classifier::Class;
+use super::footprint::{Footprint, Runner, Variables, Wanted};
 use super::history::{Strength, Use, areas};
-use super::suspects::{Order, suspects};
+use super::suspects::{WorkOrder, suspects};
 use super::{launch_near, messages};
 use crate::checks::report::{Finding, Findings};
 use crate::replay::Error;
@@ -52,7 +53,7 @@ struct Prerequisite {
 
 #[derive(Default)]
 struct Process {
-    order: Order,
+    order: WorkOrder,
     variables: Variables,
     /// What is over at the end of each launch that has atomic or volatile writes.
     ends: FxHashMap<Epoch, Clock>,
@@ -195,7 +196,7 @@ impl<'t> Races<'t> {
         uses: &[(Use, &[Range<u64>])],
     ) {
         let all = || uses.iter().flat_map(|&(how, ranges)| ranges.iter().map(move |bytes| (how, bytes)));
-        let Order { timeline, history, .. } = &mut process.order;
+        let WorkOrder { timeline, history, .. } = &mut process.order;
         // Work that reads another's flag may well wait for it, so it counts as coming after all of the other.
         let mut learnt = Clock::default();
         for (how, bytes) in all().filter(|(how, _)| !how.is_write && how.strength != Strength::Weak) {

@@ -10,14 +10,14 @@ use crate::trace::host::{Action, Epoch, HostLog, Placement, Timeline};
 
 /// What both passes over the log keep for one process.
 #[derive(Default)]
-pub struct Order {
+pub struct WorkOrder {
     pub timeline: Timeline,
     pub history: History,
     /// The sizes of the live allocations, by address.
     sizes: FxHashMap<u64, u64>,
 }
 
-impl Order {
+impl WorkOrder {
     /// Takes in the next event. For one that touches memory, returns its place, and the bytes that it frees.
     pub fn apply(&mut self, log: &HostLog, index: usize) -> Option<(Placement, Option<Range<u64>>)> {
         let event = &log.events[index];
@@ -43,7 +43,7 @@ impl Order {
 
 #[derive(Default)]
 struct Process {
-    order: Order,
+    order: WorkOrder,
     /// For each chain, the times and events of the work that is not yet a suspect.
     unsuspected: FxHashMap<usize, Vec<(u32, usize)>>,
     launches: FxHashMap<Epoch, usize>,

@@ -86,7 +86,7 @@ impl Steering for Shifter<'_> {
 }
 
 /// What one number came to in those runs.
-struct Spread {
+struct SeenValues {
     interval: Interval,
     /// Whether it took more than two values.
     is_gradual: bool,
@@ -94,7 +94,7 @@ struct Spread {
 
 pub struct DerivedValues {
     /// By the number's output and offset, for those that moved.
-    spreads: FxHashMap<(usize, usize), Spread>,
+    seen_values: FxHashMap<(usize, usize), SeenValues>,
     /// The elements that any of those runs changed.
     pub varied: ElementSet,
     /// The type in which to read a buffer that has none.
@@ -113,7 +113,7 @@ impl DerivedValues {
         shifts.sort_by_key(|shift| shift.sum.last.clock);
 
         let mut found =
-            Self { spreads: FxHashMap::default(), varied: outputs.empty_set(), default_type: sums.all[0].ty };
+            Self { seen_values: FxHashMap::default(), varied: outputs.empty_set(), default_type: sums.all[0].ty };
         let bits = shifts.len().next_power_of_two().ilog2().min(MOST_BITS);
         for bit in [None].into_iter().chain((0..bits).map(Some)).take_while(|_| !shifts.is_empty()) {
             for is_opposite in [false, true] {
@@ -163,18 +163,20 @@ impl DerivedValues {
         for element in result.changed.ones() {
             for (place, ours, moved) in self.differing_numbers(outputs, result, element) {
                 let [ours, moved] = [ours, moved].map(|number| value(number.ty, number.bits));
-                let spread =
-                    self.spreads.entry(place).or_insert(Spread { interval: Interval::of(ours), is_gradual: false });
-                let Interval { low, high, .. } = spread.interval;
-                spread.is_gradual |= low < high && moved != low && moved != high;
-                spread.interval.include(moved);
+                let seen = self
+                    .seen_values
+                    .entry(place)
+                    .or_insert(SeenValues { interval: Interval::of(ours), is_gradual: false });
+                let Interval { low, high, .. } = seen.interval;
+                seen.is_gradual |= low < high && moved != low && moved != high;
+                seen.interval.include(moved);
             }
         }
     }
 
     /// `None` if the runs say nothing of this number.
     fn reason(&self, place: (usize, usize), theirs: Scalar) -> Option<Reason> {
-        let Spread { interval, is_gradual } = *self.spreads.get(&place)?;
+        let SeenValues { interval, is_gradual } = *self.seen_values.get(&place)?;
         let [low, high] = [interval.low, interval.high].map(|end| Scalar::from_float(theirs.ty, end));
         // Two values that are far apart come from a choice, such as a maximum, and nothing between them is right.
         let is_continuous = is_gradual || Deviation::between(low?, high?).is_some_and(|deviation| deviation.ulps <= 2);
