@@ -44,12 +44,9 @@ impl Port<'_, '_> {
         }
         let places = self.global.cache[entry].window.pattern(pattern, lowest)?;
         // An operand usually moves on by the same stride each time. The processor's own prefetcher cannot see that,
-        // since all operands share the same few machine instructions. The next access is asked for, and one so far ahead
-        // that it has time to come from main memory.
+        // since all operands share the same few machine instructions.
         if let Patterned::Contiguous(places) = &places {
-            let stride = lowest.wrapping_sub(std::mem::replace(&mut self.global.last_read[entry], lowest));
-            places.prefetch(stride);
-            places.prefetch(stride.wrapping_mul(16));
+            places.prefetch(lowest.wrapping_sub(std::mem::replace(&mut self.global.last_read[entry], lowest)));
         }
         Some(places)
     }
