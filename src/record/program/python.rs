@@ -13,6 +13,7 @@ const SOURCES: &[(&str, &[u8])] = sources!(
     "sitecustomize.py",
     "_wys/__init__.py",
     "_wys/arguments.py",
+    "_wys/dispatch_mode.py",
     "_wys/driver.py",
     "_wys/gpu.py",
     "_wys/inductor.py",

@@ -19,6 +19,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils._pytree import tree_map
 
 from . import storages, streams, torch_modes
+from .dispatch_mode import hide_from_dynamo
 from .patching import around, before
 from .settings import tries_every_configuration
 from .torch_modes import CPU, GPU, any_on_gpu
@@ -48,7 +49,6 @@ def empty_strided_on_gpu(size: Sequence[int], stride: Sequence[int], dtype: torc
 
 
 def adapt_dynamo(_: ModuleType) -> None:
-    from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
     from torch._dynamo.device_interface import CudaInterface
     from torch._dynamo.guards import GuardBuilder
     from torch._dynamo.variables import ConstantVariable, TensorVariable
@@ -64,10 +64,8 @@ def adapt_dynamo(_: ModuleType) -> None:
         reason = f"{guard.name} is on the {'GPU' if on_gpu else 'host'}"
         builder.get_guard_manager(guard).add_lambda_guard(lambda value: any_on_gpu(value) == on_gpu, [reason], None)
 
-    # Dynamo must not compile the modes by themselves, when code that it could not trace calls them.
-    never = _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
-    for handler in torch_modes.Devices.__torch_function__, torch_modes.Operators.__torch_dispatch__:
-        set_code_exec_strategy(handler.__code__, never)
+    hide_from_dynamo(torch_modes.Devices.__torch_function__)
+    hide_from_dynamo(torch_modes.Operators.__torch_dispatch__)
     around(TensorVariable, "method_attr_is_cuda", functools.partial(answer_for_gpu, True))
     around(TensorVariable, "method_attr_device", functools.partial(answer_for_gpu, GPU))
     before(GuardBuilder, "TENSOR_MATCH", guard_place)

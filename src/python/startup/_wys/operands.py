@@ -18,6 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import stacks
 from .arguments import Argument, encode_views
+from .dispatch_mode import TransparentMode, hide_from_dynamo
 from .gpu import hook
 from .patching import harmless
 
@@ -73,19 +74,8 @@ def describe_operands(launches: int, operator: Any, args: Any, kwargs: dict[str,
     hook().wys_operands(ctypes.c_uint64(launches), views, ctypes.c_size_t(len(views)))
 
 
-class Operands(TorchDispatchMode):
+class Operands(TransparentMode):
     """Sees each operator below autograd, backward passes included. Its results exist only once it has run."""
-
-    supports_higher_order_operators = True
-
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        return True
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise the first operator imports Dynamo, which takes seconds. `adapt_dynamo` keeps it out of here.
-        return False
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -109,9 +99,5 @@ def adapt(_: ModuleType) -> None:
 
 
 def adapt_dynamo(_: ModuleType) -> None:
-    """Dynamo must not compile the mode by itself, when code that it could not trace calls an operator."""
     if is_wanted():
-        from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
-
-        never = _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
-        set_code_exec_strategy(Operands.__torch_dispatch__.__code__, never)
+        hide_from_dynamo(Operands.__torch_dispatch__)

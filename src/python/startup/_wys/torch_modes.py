@@ -17,9 +17,10 @@ from torch._C import DisableTorchFunction, DispatchKey
 from torch._guards import CompileContext
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils import _device as default_device
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from . import operators, storages, streams
+from .dispatch_mode import TransparentMode
 from .operators import tensors_in
 
 CPU = torch.device("cpu")
@@ -207,37 +208,26 @@ class Devices(TorchFunctionMode):
         return run(function, args, kwargs or {})
 
 
-class Operators(TorchDispatchMode):
-    supports_higher_order_operators = True
-
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        return True
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise the first operator imports Dynamo, which takes seconds. `inductor.py` keeps it out of here.
-        return False
-
+class Operators(TransparentMode):
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         on_gpu = CALL.is_on_gpu or any_on_gpu(args, *kwargs.values())
         if not on_gpu or not isinstance(operator, torch._ops.OpOverload):
             with DisableTorchFunction():
                 return operator(*args, **kwargs)
-        if operator.namespace not in BUILT_IN_NAMESPACES and not types:
+        if operator.namespace not in BUILT_IN_NAMESPACES and not types and is_written_in_python(operator):
             return run_custom(operator, args, kwargs)
         with DisableTorchFunction():
             return operators.run(operator, args, kwargs)
 
 
+def is_written_in_python(operator: Any) -> bool:
+    return operator.name() in torch._library.custom_ops.OPDEFS or bool(operator._defined_in_python)
+
+
 def run_custom(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """An operator from `torch.library` is the program's own code, and its version for CUDA is the one to run."""
     has_cuda = torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), DispatchKey.CUDA)
-    is_python = operator.name() in torch._library.custom_ops.OPDEFS or operator._defined_in_python
-    if not is_python:
-        with DisableTorchFunction():
-            return operators.run(operator, args, kwargs)
     keys = torch._C.DispatchKeySet(DispatchKey.CUDA if has_cuda else DispatchKey.CPU)
     with torch._C._EnableTorchFunction(), active():
         return operator.redispatch(keys, *args, **kwargs)
