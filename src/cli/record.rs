@@ -250,7 +250,8 @@ fn report(recording: &Recording, summary: &Summary, ended: &Ended, destination: 
     if recording.purpose == Purpose::ServeTests {
         if summary.launches > 0 {
             let trace = destination.path().display();
-            recording.say(format!("launches outside any test were not checked; `wys check {trace}` checks them"));
+            let which = "launches outside any test, or in a process that a test started,";
+            recording.say(format!("{which} were not checked; `wys check {trace}` checks them"));
         }
         return;
     }

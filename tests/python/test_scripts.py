@@ -146,6 +146,30 @@ for size in 200, 300:
     assert trace.check().is_clean
 
 
+def test_several_gpus_are_refused(record):
+    record(
+        """
+import os, pytest, torch.distributed as distributed
+host, x = torch.ones(4), doubled(torch.ones(4, device="cuda:0"))
+torch.cuda.set_device(0)
+for use in torch.cuda.set_device, host.cuda, host.to, lambda device: torch.ones(1, device=device):
+    for device in 1, "cuda:1", torch.device("cuda", 1):
+        with pytest.raises(RuntimeError, match="invalid device ordinal.*cuda:1"):
+            use(device)
+
+rendezvous = "file://" + os.path.abspath("rendezvous")
+with pytest.raises(NotImplementedError, match="wys cannot run torch.distributed with NCCL"):
+    distributed.init_process_group("nccl", rendezvous, rank=0, world_size=2)
+distributed.init_process_group("gloo", rendezvous, rank=0, world_size=1)
+distributed.all_reduce(host)
+with pytest.raises(NotImplementedError, match="torch.distributed on CUDA tensors"):
+    distributed.all_reduce(x)
+distributed.destroy_process_group()
+""",
+        GLOO_SOCKET_IFNAME="lo",
+    )
+
+
 def test_a_hook_that_does_not_fit_says_so(run, tmp_path):
     (tmp_path / "torch.py").write_text("VERSION = 'from the future'\n")
     ran = run("wys", "record", "-o", "trace", "--", sys.executable, "-c", "import torch; print(torch.VERSION)")

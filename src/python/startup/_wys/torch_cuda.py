@@ -31,7 +31,6 @@ PROPERTIES = {
 }
 DO_NOTHING = [
     "init",
-    "set_device",
     "empty_cache",
     "reset_peak_memory_stats",
     "reset_max_memory_allocated",
@@ -59,6 +58,13 @@ def refuse_graph(*args: object, **kwargs: object) -> None:
     raise NotImplementedError("wys cannot capture PyTorch's CUDA graphs without a GPU")
 
 
+def refuse_nccl(original: Callable[..., None], backend: object = None, *args: Any, **kwargs: Any) -> None:
+    """For `init_process_group`, so that no rank waits for the others. Other backends serve tensors on the host."""
+    if "nccl" in str(backend).lower():
+        raise NotImplementedError("wys cannot run torch.distributed with NCCL without a GPU")
+    original(backend, *args, **kwargs)
+
+
 def named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """Dynamo tells the functions of `torch.cuda` apart by their identity, so no two may be one object."""
 
@@ -79,6 +85,7 @@ def cuda_module() -> dict[str, Any]:
         "is_current_stream_capturing": always(False),
         "device_count": always(1),
         **dict.fromkeys(["current_device", "_exchange_device", "_maybe_exchange_device"], always(0)),
+        "set_device": torch_modes.refuse_other_gpus,
         "device": Device,
         "device_of": Device,
         "_DeviceGuard": Device,
@@ -167,6 +174,8 @@ def adapt(_: ModuleType) -> None:
     around(threading.Thread, "_bootstrap_inner", with_modes)
     around(torch, "set_autocast_enabled", also_for_cpu)
     around(torch, "set_autocast_dtype", also_for_cpu)
+    if torch.distributed.is_available():
+        around(torch.distributed, "init_process_group", refuse_nccl)
     # Ahead of PyTorch's own, whose priorities start at 10.
     torch.serialization.register_package(1, saved_location, restore_location)
     for name, replacement in cuda_module().items():

@@ -36,6 +36,8 @@ COPY_FROM_HOST = {torch.tensor, Tensor.new_tensor}
 # These only look at a device.
 PARSERS = {torch.device, torch._C._nn._parse_to}
 BUILT_IN_NAMESPACES = {"aten", "prim", "prims", "profiler"}
+# The operators of `torch.distributed`. Their schemas do not say what they write.
+COLLECTIVE_NAMESPACES = {"c10d", "_c10d_functional"}
 # These show the host the values of a tensor, without any operator.
 READ_ON_HOST = {Tensor.tolist, Tensor.__repr__}
 
@@ -52,6 +54,12 @@ def is_gpu(device: object) -> bool:
     if isinstance(device, str):
         return device.startswith("cuda")
     return isinstance(device, int) or isinstance(device, torch.device) and device.type == "cuda"
+
+
+def refuse_other_gpus(device: Any) -> None:
+    """Fails as a machine with one GPU does. Otherwise a program for several would run them all as one."""
+    if is_gpu(device) and (index := device if isinstance(device, int) else torch.device(device).index or 0) > 0:
+        raise RuntimeError(f"CUDA error: invalid device ordinal: wys gives PyTorch one GPU, so it has no cuda:{index}")
 
 
 def any_on_gpu(*values: object) -> bool:
@@ -98,6 +106,7 @@ def cpu_arguments(args: Iterable[object], kwargs: dict[str, Any]) -> tuple[list[
 
 def to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     target = args[0] if args else kwargs.get("device", kwargs.get("other"))
+    refuse_other_gpus(target)
     stays = target is None or isinstance(target, torch.dtype)
     to_gpu = any_on_gpu(tensor) if stays else is_gpu(target) or any_on_gpu(target)
     listed, named = cpu_arguments(args, kwargs)
@@ -107,6 +116,7 @@ def to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 
 def cuda(tensor: Tensor, device: object = None, non_blocking: bool = False, **kwargs: Any) -> Tensor:
+    refuse_other_gpus(device)
     return to(tensor, GPU, non_blocking=non_blocking, **kwargs)
 
 
@@ -172,6 +182,8 @@ def run(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     device = None if function in PARSERS else kwargs.get("device")
     if device is None and default_device.CURRENT_DEVICE and function in default_device._device_constructors():
         device = default_device.CURRENT_DEVICE
+    if device is not None:
+        refuse_other_gpus(device)
     if kwargs.get("pin_memory"):
         kwargs = {**kwargs, "pin_memory": False}
     outer = CALL.is_on_gpu
@@ -215,6 +227,8 @@ class Operators(TransparentMode):
         if not on_gpu or not isinstance(operator, torch._ops.OpOverload):
             with DisableTorchFunction():
                 return operator(*args, **kwargs)
+        if operator.namespace in COLLECTIVE_NAMESPACES:
+            raise NotImplementedError(f"wys cannot run torch.distributed on CUDA tensors without a GPU: {operator}")
         if operator.namespace not in BUILT_IN_NAMESPACES and not types and is_written_in_python(operator):
             return run_custom(operator, args, kwargs)
         with DisableTorchFunction():
