@@ -59,6 +59,14 @@ def test_a_project_that_has_moved_shows_its_own_source(run, tmp_path):
     assert "tl.store(out + tl.arange(0, BLOCK), 1.0)" in ran.stdout
 
 
+def test_a_buffer_of_a_type_without_a_name_gives_its_bytes(record):
+    trace = record("""
+x = torch.full([2, 2], 1 + 2j, device="cuda")
+double[(1,)](triton.reinterpret(x, tl.float32), torch.empty(8, device="cuda"), 8, 64)
+""")
+    assert trace.array("x").view(numpy.complex64).tolist() == [1 + 2j] * 4
+
+
 def test_findings_can_be_read(record):
     report = record("doubled(torch.empty(4, device='cuda'))").check()
     (finding,) = report.findings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tempfile
 from dataclasses import dataclass
@@ -134,7 +135,9 @@ class Trace:
             strides = [stride * dtype.itemsize for stride in view.strides]
             values = numpy.ndarray(view.shape, dtype, data, view.offset, strides)
         else:
-            values = data.view(dtype).reshape(buffer.shape or -1)
+            values = data.view(dtype)
+            # The shape counts elements, and the bytes of a type that NumPy lacks may be more.
+            values = values.reshape(buffer.shape if buffer.shape and math.prod(buffer.shape) == values.size else -1)
         return (values.astype("<u4") << 16).view("<f4") if ptx_type == "bf16" else values
 
 
