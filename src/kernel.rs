@@ -154,8 +154,8 @@ impl Kernel {
         let module = Module::parse(MODULE, self.ptx.clone())?;
         let kernel =
             choose_kernel(&module, Some(&self.launch.kernel)).map_err(|cause| TraceError::file(MODULE, cause))?;
-        let files = self.files.iter().cloned().chain([(MODULE.into(), self.ptx.clone().into())]);
-        Ok(Draft::of(document::Launch { kernel: kernel.name.clone(), ..self.launch.clone() }, files.collect()))
+        let launch = document::Launch { kernel: kernel.name.clone(), ..self.launch.clone() };
+        Ok(Draft::of(&module, launch, self.files.clone()))
     }
 
     fn trace(&self) -> Result<Arc<Trace>, TraceError> {

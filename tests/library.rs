@@ -22,6 +22,19 @@ fn a_saved_kernel_is_a_trace_with_the_same_result() {
 }
 
 #[test]
+fn ptx_for_a_newer_card_runs_on_that_card() {
+    let multiprocessors = |target: &str| {
+        let ptx = format!(
+            ".version 8.8\n.target {target}\n.entry k(.param .u64 out) {{ .reg .u64 %a; .reg .u32 %n; \
+             ld.param.u64 %a, [out]; mov.u32 %n, %nsmid; st.global.u32 [%a], %n; ret; }}"
+        );
+        Kernel::new(ptx, "k").block(1, 1, 1).output::<u32>("out", 1).run().unwrap().buffer::<u32>("out")
+    };
+    assert_eq!(multiprocessors("sm_80"), multiprocessors("sm_90"));
+    assert_ne!(multiprocessors("sm_100"), multiprocessors("sm_90"));
+}
+
+#[test]
 fn errors_tell_whose_fault_it_is() {
     assert!(matches!(fill(99, 100).run(), Err(Error::Fault(report)) if report.contains("just past the end")));
     let found = fill(99, 100).check().unwrap();

@@ -57,18 +57,15 @@ impl Draft {
             return Err(TraceError::file(name, cause));
         }
         let recorded = document::Launch {
-            module: name.clone(),
+            module: name,
             kernel: kernel.name.clone(),
             grid: launch.grid,
             block: launch.block,
             shared: launch.shared,
             ..Default::default()
         };
-        let mut draft = Self::of(recorded, vec![(name, module.text().into())]);
+        let mut draft = Self::of(&module, recorded, Vec::new());
         draft.directory = path.parent().unwrap_or(path).into();
-        // An H100 runs PTX for itself and for older cards.
-        let target = module.target().parse::<Card>().ok();
-        draft = draft.on_card(target.filter(|card| card.intended_sm() > HOPPER.sm));
         draft.add_params(&module, kernel, &launch.params)?;
         draft.add_sources(&module)?;
         Ok(draft)
@@ -128,10 +125,13 @@ impl Draft {
         Param::Pointer { buffer: name, offset: 0 }
     }
 
-    /// A launch, and the contents of the files that it names.
-    pub fn of(launch: document::Launch, files: Vec<(String, Vec<u8>)>) -> Self {
+    /// A launch of a kernel in `module`, and the contents of the data files that it names.
+    pub fn of(module: &Module, launch: document::Launch, mut files: Vec<(String, Vec<u8>)>) -> Self {
+        files.push((module.name().into(), module.text().into()));
+        // An H100 runs PTX for itself and for older cards.
+        let card = module.target().parse::<Card>().ok().filter(|card| card.intended_sm() > HOPPER.sm);
         let document = Document { version: VERSION, launches: vec![launch], ..Default::default() };
-        Self { document, files, directory: ".".into() }
+        Self { document, files, directory: ".".into() }.on_card(card)
     }
 
     fn add_sources(&mut self, module: &Module) -> Result<(), TraceError> {
