@@ -74,6 +74,18 @@ def test_findings_can_be_read(record):
     assert finding.places[0].file.endswith("kernels.py") and finding.command.startswith("wys-tui ")
 
 
+def test_a_race_beyond_the_rows_that_are_searched_is_not_clean(record):
+    trace = record("""
+doubled(torch.ones(4, device="cuda"))
+x = torch.ones((1 << 22) + 1, 2, dtype=torch.uint8, device="cuda")
+torch.cuda.synchronize()
+with torch.cuda.stream(torch.cuda.Stream()):
+    x[:, 0].zero_()
+x[-1].sum()
+""")
+    assert not trace.check().is_clean
+
+
 def test_the_debugger_runs_a_script(run, tmp_path):
     script = "import sys, torch, kernels\nkernels.doubled(torch.full([4], float(sys.argv[1]), device='cuda'))\n"
     (tmp_path / "script.py").write_text(script)

@@ -16,7 +16,7 @@ use super::{launch_near, messages};
 use crate::checks::report::{Finding, Findings};
 use crate::replay::Error;
 use crate::trace::Trace;
-use crate::trace::host::{Action, Clock, Epoch, HostLog, Placement};
+use crate::trace::host::{Action, Area, Clock, Epoch, HostLog, Placement};
 
 /// Further races are not listed, since finding the instructions of each takes another run of its launches.
 const MOST_RACES: usize = 100;
@@ -115,6 +115,11 @@ pub fn report(
             }
             _ => {
                 let areas = areas(&event.action);
+                if areas.iter().any(|(_, area)| area.row_count() > Area::MOST_ROWS) {
+                    let (most, call) = (Area::MOST_ROWS, &event.call);
+                    let why = format!("only the first {most} rows that {call} touches were searched for races");
+                    findings.add_gap(launch_near(log, index), why);
+                }
                 let mut uses: Vec<_> = areas.iter().map(|(how, area)| (*how, Vec::from_iter(area.rows()))).collect();
                 uses.extend(freed.clone().map(|bytes| (Use::write(Strength::Weak), vec![bytes])));
                 let uses: Vec<_> = uses.iter().map(|(how, bytes)| (*how, &bytes[..])).collect();

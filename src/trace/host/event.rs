@@ -192,8 +192,8 @@ pub struct Area {
 }
 
 impl Area {
-    /// Rows beyond this many are left out of every check.
-    const MOST_ROWS: usize = 1 << 22;
+    /// [`Self::rows`] gives no more than this many.
+    pub const MOST_ROWS: u64 = 1 << 22;
 
     pub fn bytes(address: u64, size: u64) -> Self {
         Self { address, size, repeats: Vec::new() }
@@ -218,9 +218,12 @@ impl Area {
         (self.size > 0).then_some(self.address..last_row.saturating_add(self.size))
     }
 
+    pub fn row_count(&self) -> u64 {
+        self.repeats.iter().fold(1u64, |all, &(extent, _)| all.saturating_mul(extent))
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = Range<u64>> {
-        let count = self.repeats.iter().fold(1u64, |all, &(extent, _)| all.saturating_mul(extent));
-        (0..count).take(Self::MOST_ROWS).map(|mut index| {
+        (0..self.row_count().min(Self::MOST_ROWS)).map(|mut index| {
             let mut start = self.address;
             for &(extent, stride) in &self.repeats {
                 start = start.saturating_add((index % extent).saturating_mul(stride));
