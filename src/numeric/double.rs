@@ -13,6 +13,12 @@ pub const NAN: f64 = f64::from_bits(0xfff8 << 48);
 /// Adding this to a whole number leaves the integer in the low bits. Unlike `as`, it vectorises.
 pub const ALIGN: f64 = (3u64 << 51) as f64;
 
+/// The exponent must be that of a normal number.
+#[inline(always)]
+pub fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
 #[inline(always)]
 pub fn quiet(nan: f64) -> f64 {
     f64::from_bits(nan.to_bits() | 1 << 51)

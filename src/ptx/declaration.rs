@@ -9,7 +9,9 @@ use nom::sequence::{delimited, preceded, terminated};
 
 use super::constant::{integer_expression, natural};
 use super::initializer::outer_length;
-use super::token::{Parsed, dotted, enclosed, expected, identifier, offset_in, refused, rest_of_braces, symbol};
+use super::token::{
+    Parsed, dotted, enclosed, expected, identifier, offset_in, refused, rest_of_braces, span_of, symbol,
+};
 use super::{Space, Type, Variable};
 
 /// One parameter, such as `.param .align 8 .b8 name[16]`.
@@ -125,7 +127,7 @@ fn declarator<'a>(text: &'a str, input: &'a str, shape: &Variable) -> Parsed<'a,
     if let (Some(value), Some(outer @ 0)) = (initializer, dimensions.first_mut()) {
         *outer = outer_length(value)?.1;
     }
-    let initializer = initializer.map(|value| offset_in(text, value)..offset_in(text, value) + value.len());
+    let initializer = initializer.map(|value| span_of(text, value));
     let offset = offset_in(text, name);
     Ok((rest, Variable { name: name.into(), count, dimensions, initializer, offset, ..shape.clone() }))
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, Reader as _, UnitOffset, constants as dw};
 use rustc_hash::FxHashMap;
 
-use super::{Module, ParseError, SectionData, Type};
+use super::{Module, ParseError, SectionData, Type, little_endian};
 
 /// A type in the source language.
 #[derive(Clone, Debug, PartialEq)]
@@ -143,7 +143,7 @@ fn link(mut section: SectionData, strings: &SectionData, symbols: &mut Vec<Strin
             }
         };
         let field = &mut section.bytes[used.offset..][..used.size];
-        let addend = field.iter().rev().fold(0, |all: u64, &byte| all << 8 | u64::from(byte));
+        let addend = little_endian(field);
         field.copy_from_slice(&value.wrapping_add(addend).to_le_bytes()[..used.size]);
     }
     section.bytes

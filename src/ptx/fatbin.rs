@@ -5,6 +5,8 @@ use std::io::Read;
 
 use object::{Object, ObjectSection};
 
+use super::little_endian;
+
 pub const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const KIND_PTX: u64 = 1;
 const KIND_MACHINE_CODE: u64 = 2;
@@ -43,7 +45,7 @@ pub struct FatbinError {
 }
 
 fn field(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
-    Some(bytes.get(offset..offset + size)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    bytes.get(offset..offset + size).map(little_endian)
 }
 
 /// The entries of every fatbin in a file of any format.

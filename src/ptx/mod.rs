@@ -24,7 +24,7 @@ pub use line_table::{LineTable, LocationId, SourceFrame};
 pub use module::{Module, ParseError, demangle};
 pub use section::{SectionData, SymbolUse};
 pub use syntax::*;
-pub use types::{Kind, Space, Type};
+pub use types::{Kind, Space, Type, little_endian};
 
 #[cfg(test)]
 mod tests;

@@ -13,7 +13,7 @@ use nom::sequence::{preceded, separated_pair, terminated};
 use super::constant::natural;
 use super::declaration::{attribute_list, limit_variables, parameters, variables};
 use super::token::{
-    Parsed, dotted, flag, identifier, offset_in, pragma, refused, rest_of_braces, skip_blanks, string, symbol,
+    Parsed, dotted, flag, identifier, offset_in, pragma, refused, rest_of_braces, skip_blanks, span_of, string, symbol,
 };
 use super::{Function, Span, Variable};
 
@@ -127,10 +127,6 @@ fn static_variables<'a>(text: &'a str, function: &Function) -> Parsed<'a, Vec<Va
         }
     }
     Ok((body, found))
-}
-
-fn span_of(text: &str, part: &str) -> Span {
-    offset_in(text, part)..offset_in(text, part) + part.len()
 }
 
 /// Compilers write a path's backslashes and its bytes beyond ASCII as C escapes.

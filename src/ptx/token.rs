@@ -174,3 +174,7 @@ pub fn flag<'a>(wanted: &'static str) -> impl Parser<&'a str, Output = bool, Err
 pub fn offset_in(text: &str, part: &str) -> usize {
     nom::Offset::offset(text, part)
 }
+
+pub fn span_of(text: &str, part: &str) -> super::Span {
+    offset_in(text, part)..offset_in(text, part) + part.len()
+}

@@ -121,3 +121,9 @@ impl fmt::Display for Space {
         f.pad(self.name())
     }
 }
+
+/// The number that up to eight bytes hold.
+#[inline]
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}

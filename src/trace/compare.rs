@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::pattern::PatternBuilder;
 pub use self::pattern::{Pattern, coordinates, element_name};
-use super::Scalar;
+use super::{Scalar, element_count};
 use crate::ptx::Type;
 
 /// Two floats agree if they are at most `absolute + relative * |expected|` apart, or at most `ulps` steps of their
@@ -128,8 +128,8 @@ impl Difference {
         let mut differing = differing.peekable();
         let mut worst = *differing.peek()?;
         let (first, got, expected) = worst;
-        let volume = shape.iter().try_fold(1u64, |volume, &extent| volume.checked_mul(extent));
-        let shape = if !shape.is_empty() && volume == Some(elements) { shape.to_vec() } else { vec![elements] };
+        let fits = !shape.is_empty() && element_count(shape) == Some(elements);
+        let shape = if fits { shape.to_vec() } else { vec![elements] };
         let mut pattern = PatternBuilder::new(&shape);
         let mut members = FixedBitSet::with_capacity(elements as usize);
         let mut count = 0;

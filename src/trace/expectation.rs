@@ -77,10 +77,7 @@ impl Expectation {
     pub fn objection(&self, bytes: &[u8], index: usize) -> Option<Scalar> {
         let element = |bytes: &[u8], ty: Type| Some(Scalar::from_bytes(ty, bytes.chunks_exact(ty.size()).nth(index)?));
         let (got, expected) = (element(bytes, self.ty)?, element(&self.reference.bytes, self.reference.ty)?);
-        let integer = |value: Scalar| match value.ty.kind() {
-            Kind::Signed => i128::from(value.ty.extend(value.bits) as i64),
-            _ => value.bits.into(),
-        };
+        let integer = |value: Scalar| value.integer().unwrap_or(value.bits.into());
         let agree = match (got.float(), expected.float().unwrap_or(integer(expected) as f64)) {
             (None, _) if expected.float().is_none() => integer(got) == integer(expected),
             (None, wanted) => integer(got) as f64 == wanted,

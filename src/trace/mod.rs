@@ -42,8 +42,10 @@ pub use signature::CType;
 pub use sources::source_hash;
 pub use text::{brief_name, columns, is_unprintable, printable};
 pub use tile::split_marked_build;
-pub use value::{Scalar, little_endian};
+pub use value::Scalar;
 pub use view::{View, ViewEntry, dense_strides, element_count};
+
+pub use crate::ptx::little_endian;
 pub use yaml::Citation;
 
 use self::sources::Sources;

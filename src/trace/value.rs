@@ -4,17 +4,12 @@ use std::fmt;
 
 use half::{bf16, f16};
 
-use crate::ptx::{Kind, Type};
+use crate::ptx::{Kind, Type, little_endian};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scalar {
     pub ty: Type,
     pub bits: u64,
-}
-
-/// The number that up to eight bytes hold.
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
 impl Scalar {

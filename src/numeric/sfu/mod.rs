@@ -9,12 +9,11 @@ mod unit;
 
 use std::hint::select_unpredictable as select;
 
-use super::double;
+use super::double::{self, power_of_two};
 use super::format::{Format, Rounding, Unpacked};
 use super::half::{Bf16, F16, Half};
 use super::single::{self, is_tiny};
 pub use mufu::{ex2 as ex2_ftz, lg2 as lg2_ftz, rcp as rcp_ftz, rsqrt as rsqrt_ftz, sqrt as sqrt_ftz, tanh};
-use unit::power_of_two;
 
 /// Lifts every subnormal f32 into the normal range.
 const LIFT: f32 = (1 << 24) as f32;

@@ -6,7 +6,8 @@
 use std::hint::select_unpredictable as select;
 
 use super::tables::{EX2, LG2, RCP, RSQRT, SIN, SQRT, TANH};
-use super::unit::{FRACTION, OFFSET_BITS, cut, power_of_two};
+use super::unit::{FRACTION, OFFSET_BITS, cut};
+use crate::numeric::double::power_of_two;
 use crate::numeric::single::{NAN, canonical, is_tiny};
 
 #[inline(always)]

@@ -5,6 +5,8 @@
 
 use std::hint::select_unpredictable as select;
 
+use crate::numeric::double::power_of_two;
+
 pub const OFFSET_BITS: u32 = 17;
 pub const FRACTION: u32 = (1 << 23) - 1;
 
@@ -53,11 +55,6 @@ fn square(x: i32) -> i32 {
         sum += -(x >> bit & 1) & high >> (9 - bit);
     }
     sum
-}
-
-#[inline(always)]
-pub fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
 /// Rounds toward zero.

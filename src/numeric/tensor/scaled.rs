@@ -8,6 +8,7 @@ use multiversion::multiversion;
 use super::fused_sum::{ZERO, factor};
 use super::product::{Product, Sparsity, partner};
 use super::{Element, Register};
+use crate::numeric::double;
 use crate::numeric::format::Format;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +41,7 @@ pub struct Scaling {
 /// Terms that are not finite have exponents out of range, and then any positive number will do.
 #[inline(always)]
 fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent.clamp(-500, 500) + 1023) as u64) << 52)
+    double::power_of_two(exponent.clamp(-500, 500))
 }
 
 /// The value and exponent of each element that lies in these bytes.

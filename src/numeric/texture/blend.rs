@@ -4,6 +4,8 @@ use half::f16;
 
 use super::addressing::WEIGHT_BITS;
 use super::{Channel, Tap, Texture};
+use crate::numeric::double::power_of_two;
+use crate::numeric::single::flush;
 
 /// A kind of float, as far as blending depends on it.
 #[derive(Clone, Copy)]
@@ -26,17 +28,9 @@ fn exponent(value: f64) -> i32 {
     (value.to_bits() >> 52 & 0x7ff) as i32 - 1022
 }
 
-fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
-}
-
 /// Makes `value` a multiple of `2^exponent`.
 fn quantize(value: f64, exponent: i32, round: impl Fn(f64) -> f64) -> f64 {
     round(value * power_of_two(-exponent)) * power_of_two(exponent)
-}
-
-fn flushed(value: f32) -> f32 {
-    if value.is_subnormal() { 0f32.copysign(value) } else { value }
 }
 
 impl Format {
@@ -61,7 +55,7 @@ impl Format {
         let planes = taps.chunk_by(|first, second| first.plane == second.plane);
         let sum: f64 = planes.map(|plane| quantize(plane_sum(plane), unit, f64::floor)).sum();
         let last_place = exponent(sum).max(self.least_exponent) - self.significant_bits;
-        flushed(quantize(sum, last_place, f64::round) as f32).to_bits()
+        flush(quantize(sum, last_place, f64::round) as f32).to_bits()
     }
 }
 
@@ -95,7 +89,7 @@ impl Texture<'_> {
                     let sum = taps.iter().map(|tap| bits(tap).cast_signed() * i32::from(tap.weight)).sum();
                     blend_integers(channel, sum).to_bits()
                 }
-                _ => SINGLE.blend(taps, |tap| flushed(f32::from_bits(bits(tap)))),
+                _ => SINGLE.blend(taps, |tap| flush(f32::from_bits(bits(tap)))),
             };
         }
         words

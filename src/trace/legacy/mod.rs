@@ -73,7 +73,7 @@ fn launch(
     shared: Option<u32>,
     files: &mut Files,
 ) -> document::Launch {
-    let Capture { kernel, grid, block, .. } = capture.clone();
+    let (kernel, grid, block) = (capture.kernel.clone(), capture.grid, capture.block);
     let mut launch = document::Launch { kernel, grid, block, notes: losses::in_params(&capture), ..Default::default() };
     let usable = module.map_err(|error| format!("its PTX was cut short or is missing ({error})"));
     match usable.and_then(|module| Ok((module, losses::in_module(module, &capture.kernel)?))) {

@@ -6,7 +6,7 @@ use crate::ir::{Operand, format_of, is_float_pair};
 use crate::machine::{Mask, Registers, Slot, WarpView, Width, lanes_where};
 use crate::numeric::format::Format;
 use crate::numeric::tensor::Element;
-use crate::ptx::Type;
+use crate::ptx::{Type, little_endian};
 
 /// The lanes that hold a NaN or an infinity, and those that hold a NaN.
 #[derive(Clone, Copy, Default)]
@@ -103,7 +103,7 @@ impl Floats {
     /// Those among some bytes of memory, as if `lane` held them.
     pub fn specials_in_bytes(self, bytes: &[u8], lane: usize) -> SpecialLanes {
         let of = |bytes: &[u8]| {
-            let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            let bits = little_endian(bytes);
             let is_special = self.format.magnitude(bits) > self.format.largest();
             SpecialLanes {
                 not_finite: Mask::from(is_special) << lane,

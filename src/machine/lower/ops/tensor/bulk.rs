@@ -10,7 +10,7 @@ use crate::machine::lower::ops::atomic::{Combine, combine};
 use crate::machine::memory::{Address, AddressSpace, MAX_SHARED, RANK_SHIFT};
 use crate::machine::op::{Op, Outcome};
 use crate::machine::registers::{Reg, Slot, lanes_of};
-use crate::ptx::Type;
+use crate::ptx::{Type, little_endian};
 
 /// A destination in shared memory, and the barrier that counts the bytes.
 pub struct Delivery {
@@ -100,9 +100,8 @@ impl Reduction {
     }
 
     fn apply(&self, old: &mut [u8], operands: &[u8]) {
-        let value = |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
         for (old, operand) in old.chunks_exact_mut(self.size).zip(operands.chunks_exact(self.size)) {
-            let new = (self.combine)(value(old), value(operand), true);
+            let new = (self.combine)(little_endian(old), little_endian(operand), true);
             old.copy_from_slice(&new.to_le_bytes()[..self.size]);
         }
     }
