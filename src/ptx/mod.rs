@@ -6,6 +6,7 @@
 mod body;
 mod constant;
 mod declaration;
+mod demangle;
 pub mod dwarf;
 pub mod fatbin;
 mod initializer;
@@ -19,9 +20,10 @@ mod token;
 mod types;
 
 pub use constant::leading_operator;
+pub use demangle::demangle;
 pub use initializer::{AddressOf, Initial};
 pub use line_table::{LineTable, LocationId, SourceFrame};
-pub use module::{Module, ParseError, demangle};
+pub use module::{Module, ParseError};
 pub use section::{SectionData, SymbolUse};
 pub use syntax::*;
 pub use types::{Kind, Space, Type, little_endian};

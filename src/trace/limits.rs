@@ -8,11 +8,11 @@ use indicatif::HumanBytes;
 pub const MAX_TEXT: u64 = 512 << 20;
 /// `trace.yaml`, which takes about 500 bytes a launch.
 pub const MAX_YAML: u64 = 256 << 20;
-/// The host log, which takes about 100 bytes a call.
-pub const MAX_HOST_LOG: u64 = 256 << 20;
-/// What aliases may add to it.
+/// What YAML's aliases may add to `trace.yaml`.
 pub const MAX_ALIASED: u64 = 32 << 20;
 pub const MAX_YAML_DEPTH: usize = 32;
+/// The host log, which takes about 100 bytes a call.
+pub const MAX_HOST_LOG: u64 = 256 << 20;
 /// All buffers that exist at one time: well above any GPU's memory.
 pub const MAX_LIVE_BYTES: u64 = 1 << 40;
 pub const MAX_MULTIPROCESSORS: u32 = 4096;

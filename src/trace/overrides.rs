@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::document::{Document, Launch};
 use super::fit::{Kernel, check_fit};
 use super::sources::read_inside;
-use super::{BareLaunch, Draft, Files, Trace, TraceError, brief_name, read_text};
+use super::{Files, Trace, TraceError, brief_name, read_text};
 use crate::card::Card;
 use crate::ptx::{Module, Space};
 
@@ -185,7 +185,8 @@ impl Overrides {
         Ok(misfits)
     }
 
-    /// Marks the user's module in a loaded trace, sets its card and schedule, and lets it show the files under each `--source-dir`.
+    /// Marks the user's module in a loaded trace, sets its card and schedule, and lets it show the files under each
+    /// `--source-dir`.
     pub(super) fn finish(&self, mut trace: Trace) -> Result<Trace, TraceError> {
         let replacement = self.module.as_deref().map(module_name);
         for module in &mut trace.modules {
@@ -210,29 +211,5 @@ impl Overrides {
         let schedule = self.schedule.iter().map(|seed| ("--schedule", seed.to_string()));
         let options = module.chain(shared).chain(arch).chain(schedule).chain(directories);
         options.flat_map(|(option, value)| [option.into(), value]).collect()
-    }
-}
-
-/// How a trace was opened, so that it can be opened again once its files have changed.
-#[derive(Clone, Debug, Default)]
-pub struct Recipe {
-    pub path: PathBuf,
-    pub overrides: Overrides,
-    /// How to launch it, if it is a `.ptx` file.
-    pub bare: Option<BareLaunch>,
-}
-
-impl Recipe {
-    pub fn open(&self) -> Result<Trace, TraceError> {
-        let Some(launch) = &self.bare else { return Trace::open_with(&self.path, &self.overrides) };
-        let draft = Draft::new(self.overrides.module.as_ref().unwrap_or(&self.path), launch)?;
-        let mut trace = self.overrides.finish(draft.open()?)?;
-        trace.modules[0].is_replaced = self.overrides.module.is_some();
-        Ok(trace)
-    }
-
-    /// Opens it with other PTX.
-    pub fn open_with_module(&self, module: &Path) -> Result<Trace, TraceError> {
-        Self { overrides: Overrides { module: Some(module.into()), ..self.overrides.clone() }, ..self.clone() }.open()
     }
 }

@@ -1,9 +1,29 @@
-//! The call graph.
+//! What a kernel calls: its call graph, and the system calls in it.
 
-use crate::ir::operation::{Callee, FunctionId, Operation};
+use crate::ir::operation::{Callee, FunctionId, Operation, SystemCall};
 use crate::ir::unit::{Function, Unit};
 
 impl Unit {
+    /// Whether the kernel can launch others.
+    pub fn launches_children(&self) -> bool {
+        self.instructions.iter().any(|instruction| instruction.operation.launches_child())
+    }
+
+    /// Whether the kernel can choose a branch of the graph that it is in.
+    pub fn sets_condition(&self) -> bool {
+        let mut operations = self.instructions.iter().map(|instruction| &instruction.operation);
+        operations.any(|operation| matches!(operation, Operation::SystemCall(SystemCall::SetConditional)))
+    }
+
+    /// Whether a launch does the same whenever its params and memory are the same. The heap and the device's runtime
+    /// have a state of their own.
+    pub fn depends_only_on_memory(&self) -> bool {
+        self.instructions.iter().all(|instruction| match instruction.operation {
+            Operation::SystemCall(call) => matches!(call, SystemCall::Printf | SystemCall::AssertFail),
+            _ => true,
+        })
+    }
+
     /// The indices of the functions that this one may call. A call through a pointer may reach any but the kernel.
     fn callees(&self, function: &Function) -> Vec<usize> {
         let mut callees = Vec::new();

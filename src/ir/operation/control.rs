@@ -1,7 +1,6 @@
 //! Calls, the stack, and instructions that only advise the hardware.
 
 use super::Operation;
-use crate::ir::Unit;
 
 /// An index into [`crate::ir::Unit::instructions`].
 pub type Pc = u32;
@@ -65,28 +64,6 @@ pub enum RuntimeCall {
     CountDevices,
     GetAttribute,
     GetVersion,
-}
-
-impl Unit {
-    /// Whether the kernel can launch others.
-    pub fn launches_children(&self) -> bool {
-        self.instructions.iter().any(|instruction| instruction.operation.launches_child())
-    }
-
-    /// Whether the kernel can choose a branch of the graph that it is in.
-    pub fn sets_condition(&self) -> bool {
-        let mut operations = self.instructions.iter().map(|instruction| &instruction.operation);
-        operations.any(|operation| matches!(operation, Operation::SystemCall(SystemCall::SetConditional)))
-    }
-
-    /// Whether a launch does the same whenever its params and memory are the same. The heap and the device's runtime
-    /// have a state of their own.
-    pub fn depends_only_on_memory(&self) -> bool {
-        self.instructions.iter().all(|instruction| match instruction.operation {
-            Operation::SystemCall(call) => matches!(call, SystemCall::Printf | SystemCall::AssertFail),
-            _ => true,
-        })
-    }
 }
 
 impl Operation {
