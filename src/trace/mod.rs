@@ -15,6 +15,7 @@ mod load;
 mod loss;
 mod npy;
 mod overrides;
+mod recipe;
 mod shape;
 mod signature;
 mod sources;
@@ -36,14 +37,17 @@ pub use launch::{Launch, Param, Patch, Target, param_ranges};
 pub use load::read_document;
 pub use loss::{Loss, LossKind};
 pub use npy::Array;
-pub use overrides::{Overrides, Recipe};
+pub use overrides::Overrides;
+pub use recipe::Recipe;
 pub use shape::{Dim3, Shape, check_cluster, check_shape, declared_extents};
 pub use signature::CType;
 pub use sources::source_hash;
 pub use text::{brief_name, columns, is_unprintable, printable};
 pub use tile::split_marked_build;
-pub use value::{Scalar, little_endian};
+pub use value::Scalar;
 pub use view::{View, ViewEntry, dense_strides, element_count};
+
+pub use crate::ptx::little_endian;
 pub use yaml::Citation;
 
 use self::sources::Sources;

@@ -59,11 +59,31 @@ def test_a_project_that_has_moved_shows_its_own_source(run, tmp_path):
     assert "tl.store(out + tl.arange(0, BLOCK), 1.0)" in ran.stdout
 
 
+def test_a_buffer_of_a_type_without_a_name_gives_its_bytes(record):
+    trace = record("""
+x = torch.full([2, 2], 1 + 2j, device="cuda")
+double[(1,)](triton.reinterpret(x, tl.float32), torch.empty(8, device="cuda"), 8, 64)
+""")
+    assert trace.array("x").view(numpy.complex64).tolist() == [1 + 2j] * 4
+
+
 def test_findings_can_be_read(record):
     report = record("doubled(torch.empty(4, device='cuda'))").check()
     (finding,) = report.findings
     assert (finding.kind, finding.launch, report.is_clean) == ("uninitialised", 0, False)
     assert finding.places[0].file.endswith("kernels.py") and finding.command.startswith("wys-tui ")
+
+
+def test_a_race_beyond_the_rows_that_are_searched_is_not_clean(record):
+    trace = record("""
+doubled(torch.ones(4, device="cuda"))
+x = torch.ones((1 << 22) + 1, 2, dtype=torch.uint8, device="cuda")
+torch.cuda.synchronize()
+with torch.cuda.stream(torch.cuda.Stream()):
+    x[:, 0].zero_()
+x[-1].sum()
+""")
+    assert not trace.check().is_clean
 
 
 def test_the_debugger_runs_a_script(run, tmp_path):
@@ -144,6 +164,30 @@ for size in 200, 300:
 """)
     assert len(trace.launches) == 6
     assert trace.check().is_clean
+
+
+def test_several_gpus_are_refused(record):
+    record(
+        """
+import os, pytest, torch.distributed as distributed
+host, x = torch.ones(4), doubled(torch.ones(4, device="cuda:0"))
+torch.cuda.set_device(0)
+for use in torch.cuda.set_device, host.cuda, host.to, lambda device: torch.ones(1, device=device):
+    for device in 1, "cuda:1", torch.device("cuda", 1):
+        with pytest.raises(RuntimeError, match="invalid device ordinal.*cuda:1"):
+            use(device)
+
+rendezvous = "file://" + os.path.abspath("rendezvous")
+with pytest.raises(NotImplementedError, match="wys cannot run torch.distributed with NCCL"):
+    distributed.init_process_group("nccl", rendezvous, rank=0, world_size=2)
+distributed.init_process_group("gloo", rendezvous, rank=0, world_size=1)
+distributed.all_reduce(host)
+with pytest.raises(NotImplementedError, match="torch.distributed on CUDA tensors"):
+    distributed.all_reduce(x)
+distributed.destroy_process_group()
+""",
+        GLOO_SOCKET_IFNAME="lo",
+    )
 
 
 def test_a_hook_that_does_not_fit_says_so(run, tmp_path):

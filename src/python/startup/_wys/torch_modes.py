@@ -17,9 +17,10 @@ from torch._C import DisableTorchFunction, DispatchKey
 from torch._guards import CompileContext
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils import _device as default_device
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from . import operators, storages, streams
+from .dispatch_mode import TransparentMode
 from .operators import tensors_in
 
 CPU = torch.device("cpu")
@@ -35,6 +36,8 @@ COPY_FROM_HOST = {torch.tensor, Tensor.new_tensor}
 # These only look at a device.
 PARSERS = {torch.device, torch._C._nn._parse_to}
 BUILT_IN_NAMESPACES = {"aten", "prim", "prims", "profiler"}
+# The operators of `torch.distributed`. Their schemas do not say what they write.
+COLLECTIVE_NAMESPACES = {"c10d", "_c10d_functional"}
 # These show the host the values of a tensor, without any operator.
 READ_ON_HOST = {Tensor.tolist, Tensor.__repr__}
 
@@ -51,6 +54,12 @@ def is_gpu(device: object) -> bool:
     if isinstance(device, str):
         return device.startswith("cuda")
     return isinstance(device, int) or isinstance(device, torch.device) and device.type == "cuda"
+
+
+def refuse_other_gpus(device: Any) -> None:
+    """Fails as a machine with one GPU does. Otherwise a program for several would run them all as one."""
+    if is_gpu(device) and (index := device if isinstance(device, int) else torch.device(device).index or 0) > 0:
+        raise RuntimeError(f"CUDA error: invalid device ordinal: wys gives PyTorch one GPU, so it has no cuda:{index}")
 
 
 def any_on_gpu(*values: object) -> bool:
@@ -97,6 +106,7 @@ def cpu_arguments(args: Iterable[object], kwargs: dict[str, Any]) -> tuple[list[
 
 def to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     target = args[0] if args else kwargs.get("device", kwargs.get("other"))
+    refuse_other_gpus(target)
     stays = target is None or isinstance(target, torch.dtype)
     to_gpu = any_on_gpu(tensor) if stays else is_gpu(target) or any_on_gpu(target)
     listed, named = cpu_arguments(args, kwargs)
@@ -106,6 +116,7 @@ def to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 
 def cuda(tensor: Tensor, device: object = None, non_blocking: bool = False, **kwargs: Any) -> Tensor:
+    refuse_other_gpus(device)
     return to(tensor, GPU, non_blocking=non_blocking, **kwargs)
 
 
@@ -171,6 +182,8 @@ def run(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     device = None if function in PARSERS else kwargs.get("device")
     if device is None and default_device.CURRENT_DEVICE and function in default_device._device_constructors():
         device = default_device.CURRENT_DEVICE
+    if device is not None:
+        refuse_other_gpus(device)
     if kwargs.get("pin_memory"):
         kwargs = {**kwargs, "pin_memory": False}
     outer = CALL.is_on_gpu
@@ -207,37 +220,28 @@ class Devices(TorchFunctionMode):
         return run(function, args, kwargs or {})
 
 
-class Operators(TorchDispatchMode):
-    supports_higher_order_operators = True
-
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        return True
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise the first operator imports Dynamo, which takes seconds. `inductor.py` keeps it out of here.
-        return False
-
+class Operators(TransparentMode):
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         on_gpu = CALL.is_on_gpu or any_on_gpu(args, *kwargs.values())
         if not on_gpu or not isinstance(operator, torch._ops.OpOverload):
             with DisableTorchFunction():
                 return operator(*args, **kwargs)
-        if operator.namespace not in BUILT_IN_NAMESPACES and not types:
+        if operator.namespace in COLLECTIVE_NAMESPACES:
+            raise NotImplementedError(f"wys cannot run torch.distributed on CUDA tensors without a GPU: {operator}")
+        if operator.namespace not in BUILT_IN_NAMESPACES and not types and is_written_in_python(operator):
             return run_custom(operator, args, kwargs)
         with DisableTorchFunction():
             return operators.run(operator, args, kwargs)
 
 
+def is_written_in_python(operator: Any) -> bool:
+    return operator.name() in torch._library.custom_ops.OPDEFS or bool(operator._defined_in_python)
+
+
 def run_custom(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """An operator from `torch.library` is the program's own code, and its version for CUDA is the one to run."""
     has_cuda = torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), DispatchKey.CUDA)
-    is_python = operator.name() in torch._library.custom_ops.OPDEFS or operator._defined_in_python
-    if not is_python:
-        with DisableTorchFunction():
-            return operators.run(operator, args, kwargs)
     keys = torch._C.DispatchKeySet(DispatchKey.CUDA if has_cuda else DispatchKey.CPU)
     with torch._C._EnableTorchFunction(), active():
         return operator.redispatch(keys, *args, **kwargs)
