@@ -75,8 +75,7 @@ impl Gpu {
             }
             match result {
                 Err(GpuError::Placement { .. }) if attempts.next().is_some() => {}
-                // Freed buffers are never unmapped, and a new worker starts without them.
-                Err(GpuError::Driver(error)) if error.is_out_of_memory() && !is_fresh => {}
+                Err(GpuError::Driver(error)) if error.may_pass_in_new_worker() && !is_fresh => {}
                 result => return result,
             }
         }

@@ -115,8 +115,17 @@ pub struct DriverError {
 }
 
 impl DriverError {
+    /// The `name` when a texture or surface cannot have its recorded handle.
+    pub const HANDLE_TAKEN: &str = "another handle";
+
     pub fn is_out_of_memory(&self) -> bool {
         self.name == "CUDA_ERROR_OUT_OF_MEMORY"
+    }
+
+    /// Whether what earlier launches left in the worker may be the cause. Freed buffers are never unmapped, and the driver
+    /// keeps the handles that it has taken for its own copies of arrays.
+    pub fn may_pass_in_new_worker(&self) -> bool {
+        self.is_out_of_memory() || self.name == Self::HANDLE_TAKEN
     }
 }
 

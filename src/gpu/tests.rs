@@ -32,6 +32,7 @@ struct State {
     kernel: Option<Kernel>,
     reservations_to_refuse: usize,
     compiler_log: Option<String>,
+    launches_without_a_handle: usize,
     workers: usize,
     loads: usize,
     moved: Vec<(&'static str, Range<u64>)>,
@@ -101,6 +102,11 @@ impl Driver for Mock {
 
     fn launch(&mut self, launch: &KernelLaunch) -> Reply<Completion> {
         assert_eq!(launch.params, [X.to_le_bytes()]);
+        if self.state().launches_without_a_handle > 0 {
+            self.state().launches_without_a_handle -= 1;
+            let (doing, description) = Default::default();
+            return Err(DriverError { doing, name: DriverError::HANDLE_TAKEN.into(), description });
+        }
         let kernel = self.state().kernel.take();
         Ok(kernel.map(|mut kernel| kernel(&mut self.bytes)).unwrap_or_default())
     }
@@ -195,6 +201,17 @@ fn a_refused_address_is_tried_in_new_workers() {
     assert_eq!(bench.state().workers, 3);
     let error = Bench::new(State { reservations_to_refuse: 99, ..State::default() }).run(|_| {}).unwrap_err();
     assert_eq!(error, GpuError::Placement { buffer: "x".into(), address: X });
+}
+
+#[test]
+fn a_taken_handle_is_tried_once_in_a_new_worker() {
+    let mut bench = Bench::new(State::default());
+    bench.run(|_| {}).unwrap();
+    bench.state().launches_without_a_handle = 1;
+    bench.run(|_| {}).unwrap();
+    assert_eq!(bench.state().workers, 2);
+    bench.state().launches_without_a_handle = 2;
+    assert!(matches!(bench.run(|_| {}), Err(GpuError::Driver(error)) if error.name == DriverError::HANDLE_TAKEN));
 }
 
 #[test]

@@ -13,6 +13,11 @@ def test_code_for_a_gpu_passes_unchanged(run_suite, tmp_path):
     assert not list(tmp_path.glob("wys-*"))
 
 
+def test_random_tensors_are_those_of_a_gpu(run_suite):
+    ran = run_suite("test_random.py")
+    assert ran.returncode == 0 and "5 passed" in ran.stdout, ran.stdout + ran.stderr
+
+
 @pytest.mark.parametrize("options", [[], ["-n", "2"]], ids=["alone", "xdist"])
 def test_a_finding_fails_its_own_test(run, run_suite, options):
     ran = run_suite("test_bugs.py", *options)

@@ -2,10 +2,13 @@
 
 use std::io::{self, Read, Write};
 
+use bytemuck::{Pod, Zeroable};
+
 use super::Call;
 use crate::emulator::failure::{Outcome, Status};
 use crate::emulator::gpu::Work;
 use crate::emulator::host::{Ptr, Text};
+use crate::emulator::libraries::philox::{Distribution, Draw};
 use crate::emulator::memory::Kind;
 use crate::record::wire::{MemoryEvent, Tensor, Wire, wire};
 use crate::trace::host::{Action, Area};
@@ -39,6 +42,18 @@ impl Strided {
     }
 }
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct DrawRequest {
+    count: u64,
+    threads: u64,
+    seed: u64,
+    position: u64,
+    distribution: u64,
+    scale: f64,
+    shift: f64,
+}
+
 calls! { call:
     wys_allocate(out: Ptr<u64>, size: u64) => out.set(call.gpu.memory.allocate(size, Kind::Tensor, NO_OWNER)?);
     wys_free(address: u64) => call.gpu.memory.free(address, |kind| kind == Kind::Tensor);
@@ -52,6 +67,23 @@ calls! { call:
     wys_written(starts: Ptr<u64>, count: usize, size: u64) => {
         for start in starts.get_many(count)? {
             call.gpu.memory.process.apply(MemoryEvent::Written { range: start..start.saturating_add(size) });
+        }
+        Ok(())
+    };
+
+    // Fills the program's own memory with random numbers.
+    wys_draw(address: u64, request: Ptr<DrawRequest>) => {
+        let DrawRequest { count, threads, seed, position, distribution, scale, shift } = request.get()?;
+        let distribution = match distribution {
+            0 => Distribution::Normal { mean: shift as f32, deviation: scale as f32 },
+            1 => Distribution::Uniform { low: shift as f32, width: scale as f32 },
+            _ => Distribution::Integers { range: scale as u32 },
+        };
+        let draw = Draw { seed, threads: threads as usize, distribution };
+        for (round, first) in (position..).zip((0..count).step_by(4 * draw.threads)) {
+            let mut words = draw.round(round);
+            words.truncate((count - first) as usize);
+            call.gpu.host.write(address + 4 * first, bytemuck::cast_slice(&words))?;
         }
         Ok(())
     };

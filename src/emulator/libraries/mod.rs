@@ -8,6 +8,7 @@ mod element;
 mod epilogue;
 mod matrix;
 mod operation;
+pub mod philox;
 mod routine;
 
 use rustc_hash::FxHashMap;

@@ -44,21 +44,13 @@ impl Swizzle {
 
     /// The bytes among which 16-byte chunks trade places.
     pub const fn span(self) -> u32 {
-        match self {
-            Self::None => 16,
-            Self::Bytes32 => 32,
-            Self::Bytes64 => 64,
-            Self::Bytes128 | Self::Bytes128In32s | Self::Bytes128In64s => 128,
-        }
+        // A `match` would stay as a jump inside each loop over addresses, and keep it from being vectorised.
+        [16, 32, 64, 128, 128, 128][self as usize]
     }
 
     /// The bytes that stay together.
     pub const fn atom(self) -> u32 {
-        match self {
-            Self::Bytes128In32s => 32,
-            Self::Bytes128In64s => 64,
-            _ => 16,
-        }
+        [16, 16, 16, 16, 32, 64][self as usize]
     }
 
     /// From a `CUtensorMapSwizzle`. wys lacks number 5, which also exchanges the halves of chunks.

@@ -23,6 +23,7 @@ const SOURCES: &[(&str, &[u8])] = sources!(
     "_wys/operands.py",
     "_wys/operators.py",
     "_wys/patching.py",
+    "_wys/philox.py",
     "_wys/settings.py",
     "_wys/stacks.py",
     "_wys/storages.py",

@@ -191,3 +191,13 @@ def test_a_sum_that_lanes_round_differently():
     out = x.new_empty(32)
     sum_of_squares[(32,)](x, out, 64)
     torch.testing.assert_close(out, x.square().sum(1))
+
+
+def test_a_half_precision_norm_sums_its_gradients_in_float():
+    x = torch.randn(512, 64, device="cuda").bfloat16()
+    gradients = []
+    for dtype in (torch.bfloat16, torch.float32):
+        norm = torch.nn.LayerNorm(64, device="cuda", dtype=dtype)
+        norm(x.to(dtype)).backward(x.to(dtype))
+        gradients.append(norm.weight.grad.bfloat16())
+    assert torch.equal(*gradients)

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use wys::gpu::descriptors::{ArrayDescriptor, ResourceDescriptor};
 use wys::gpu::protocol::{Array, DriverError, Reply, TextureObject, Textures};
 
-use super::{cuCtxSynchronize, error};
+use super::error;
 
 /// The driver has room for about this many objects.
 const MOST_HANDLES: u64 = 1 << 20;
@@ -88,8 +88,6 @@ impl Made {
         placeholders.take_handles_up_to(last.min(MOST_HANDLES))?;
         textures.arrays.iter().try_for_each(|array| made.add_array(array))?;
         for object in &textures.objects {
-            // The driver keeps a destroyed object's handle for as long as earlier work, such as those copies, is running.
-            call!("making a texture", cuCtxSynchronize())?;
             placeholders.destroy(object.handle);
             let mut handle = made.add_object(object)?;
             for _ in 0..SPARE_HANDLES {
@@ -100,7 +98,7 @@ impl Made {
             if handle != object.handle {
                 return Err(DriverError {
                     doing: format!("making the texture or surface with handle {}", object.handle),
-                    name: "another handle".into(),
+                    name: DriverError::HANDLE_TAKEN.into(),
                     description: format!("the driver gave it {handle}; use the interpreter"),
                 });
             }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
+import struct
 from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int, c_uint64
 
@@ -49,6 +50,13 @@ def describe(address: int, name: str, element: str, shape: Sequence[int]) -> Non
 
 def note_written(starts: Sequence[int], size: int) -> None:
     check(LIBRARY.wys_written(words(starts), c_uint64(len(starts)), c_uint64(size)))
+
+
+def draw(
+    address: int, count: int, threads: int, seed: int, position: int, distribution: int, scale: float, shift: float
+) -> None:
+    request = struct.pack("5Q2d", count, threads, seed, position, distribution, scale, shift)
+    check(LIBRARY.wys_draw(c_uint64(address), request))
 
 
 def words(values: Sequence[int]) -> ctypes.Array[c_uint64]:

@@ -15,14 +15,16 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from . import storages, streams
+from . import philox, storages, streams
 
 RESIZES = {torch.ops.aten.resize_.default, torch.ops.aten.resize_as_.default}
 HALF_TYPES = {torch.float16, torch.bfloat16}
 # On 16-bit floats, the CPU's versions of these round as they go, and CUDA's compute in `float32`.
-COMPUTE_IN_FLOAT = re.compile(r"_(log_)?softmax(_backward_data)?|nll_loss(2d)?_forward|cumsum|cumprod")
-# The CPU sums a row of gradients in order, which loses bits that CUDA's tree of sums keeps.
-COMPUTE_IN_DOUBLE = "_log_softmax_backward_data"
+COMPUTE_IN_FLOAT = re.compile(
+    r"_(log_)?softmax(_backward_data)?|nll_loss(2d)?_forward|cumsum|cumprod|native_(layer|group)_norm(_backward)?"
+)
+# The CPU sums gradients in order, which loses bits that CUDA's tree of sums keeps.
+COMPUTE_IN_DOUBLE = {"_log_softmax_backward_data", "native_group_norm_backward"}
 # Only CUDA has the overloads of these that take `out_dtype`.
 PRODUCTS = {"mm", "bmm", "addmm", "baddbmm"}
 # These take only the shape or type of their first argument, or only those of its elements that other tensors choose.
@@ -44,11 +46,12 @@ class Traits:
     # The type in which it is computed, by that of its first argument.
     wider_types: dict[torch.dtype, torch.dtype]
     takes_out_dtype: bool
+    is_random: bool
 
 
 def wider_types_of(name: str) -> dict[torch.dtype, torch.dtype]:
     types = dict.fromkeys(HALF_TYPES, torch.float32) if COMPUTE_IN_FLOAT.fullmatch(name) else {}
-    return types | {torch.float32: torch.float64} if name == COMPUTE_IN_DOUBLE else types
+    return types | {torch.float32: torch.float64} if name in COMPUTE_IN_DOUBLE else types
 
 
 @functools.cache
@@ -64,6 +67,7 @@ def traits_of(operator: Any) -> Traits:
         makes_host_wait=not WAITING_TAGS.isdisjoint(operator.tags),
         wider_types={} if written else wider_types_of(name),
         takes_out_dtype=name in PRODUCTS and any(param.name == "out_dtype" for param in schema.arguments),
+        is_random=operator.namespace == "aten" and name in philox.DISTRIBUTIONS,
     )
 
 
@@ -81,6 +85,8 @@ def run(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         storages.unshare(args[0])
     if traits.takes_out_dtype:
         result = multiply_to_type(operator, args, kwargs)
+    elif traits.is_random:
+        result = philox.run(operator, args, kwargs)
     elif traits.wider_types and args[0].dtype in traits.wider_types:
         result = compute_in(traits.wider_types[args[0].dtype], operator, args, kwargs)
     else:
@@ -113,7 +119,11 @@ def compute_in(wider: torch.dtype, operator: Any, args: Any, kwargs: dict[str, A
     args, kwargs = tree_map_only(
         Tensor, lambda tensor: tensor.to(wider) if tensor.dtype == own else tensor, (args, kwargs)
     )
-    return tree_map_only(Tensor, lambda tensor: tensor.to(own), operator(*args, **kwargs))
+    results = operator(*args, **kwargs)
+    if operator is torch.ops.aten.native_layer_norm.default:
+        # CUDA keeps the mean and the deviation in `float32` for the backward pass.
+        return results[0].to(own), *results[1:]
+    return tree_map_only(Tensor, lambda tensor: tensor.to(own), results)
 
 
 def multiply_to_type(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from . import driver, storages, streams, torch_modes
+from . import driver, philox, storages, streams, torch_modes
 from .patching import around
 from .torch_modes import GPU, is_gpu
 
@@ -75,9 +75,27 @@ def named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def generators() -> list[torch.Generator]:
+    """The GPU's random operators that `philox` lacks, such as dropout, draw from the CPU's generator."""
+    return [philox.default_generator(), torch.default_generator]
+
+
+def set_seed(seed: int) -> None:
+    for generator in generators():
+        generator.manual_seed(int(seed))
+
+
+def get_rng_state(device: object = None) -> torch.Tensor:
+    return torch.cat([generator.get_state() for generator in generators()])
+
+
+def set_rng_state(state: torch.Tensor, device: object = None) -> None:
+    for generator, part in zip(generators(), state.chunk(len(generators()))):
+        generator.set_state(part.clone())
+
+
 def cuda_module() -> dict[str, Any]:
-    """What replaces each name of `torch.cuda`. Random numbers all come from the CPU's generator."""
-    generator = torch.default_generator
+    """What replaces each name of `torch.cuda`."""
     return {
         **dict.fromkeys(DO_NOTHING, always(None)),
         **dict.fromkeys(COUNT_NOTHING, always(0)),
@@ -101,12 +119,12 @@ def cuda_module() -> dict[str, Any]:
         "current_stream": streams.current,
         "default_stream": always(streams.DEFAULT),
         "graph": refuse_graph,
-        **dict.fromkeys(["manual_seed", "manual_seed_all"], lambda seed: generator.manual_seed(int(seed))),
-        "initial_seed": generator.initial_seed,
-        "get_rng_state": lambda device=None: generator.get_state(),
-        "set_rng_state": lambda state, device=None: generator.set_state(state),
-        "get_rng_state_all": lambda: [generator.get_state()],
-        "set_rng_state_all": lambda states: generator.set_state(states[0]),
+        **dict.fromkeys(["manual_seed", "manual_seed_all"], set_seed),
+        "initial_seed": lambda: philox.default_generator().initial_seed(),
+        "get_rng_state": get_rng_state,
+        "set_rng_state": set_rng_state,
+        "get_rng_state_all": lambda: [get_rng_state()],
+        "set_rng_state_all": lambda states: set_rng_state(states[0]),
     }
 
 

@@ -30,6 +30,7 @@ LEAVE_UNSET = {
     *(torch.empty, torch.empty_like, torch.empty_strided, torch.empty_permuted),
     *(Tensor.new_empty, Tensor.new_empty_strided),
 }
+DRAW = {torch.rand, torch.randn, torch.randint, torch.rand_like, torch.randn_like, torch.randint_like}
 # These return their argument's own memory if they can.
 MAY_NOT_COPY = {torch.as_tensor, torch.asarray}
 COPY_FROM_HOST = {torch.tensor, Tensor.new_tensor}
@@ -165,7 +166,7 @@ def create(function: Any, args: Any, kwargs: dict[str, Any], on_gpu: bool) -> An
     made = [placed(tensor, on_gpu) for tensor in tensors_in([result])]
     if on_gpu and function in COPY_FROM_HOST:
         streams.current().synchronize()
-    elif on_gpu and function not in LEAVE_UNSET:
+    elif on_gpu and function not in LEAVE_UNSET and function not in DRAW:
         streams.LOG.add(f"aten::{function.__name__}", [], made)
     return result
 
@@ -187,7 +188,8 @@ def run(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if kwargs.get("pin_memory"):
         kwargs = {**kwargs, "pin_memory": False}
     outer = CALL.is_on_gpu
-    CALL.is_on_gpu = device is None and any_on_gpu(args, *kwargs.values())
+    draws_on_gpu = function in DRAW and is_gpu(device)
+    CALL.is_on_gpu = draws_on_gpu or device is None and any_on_gpu(args, *kwargs.values())
     try:
         result = function(*args, **kwargs) if device is None else create(function, args, kwargs, is_gpu(device))
     finally:
