@@ -202,6 +202,8 @@ pub enum ExpressionError {
     NegativeCount,
     #[error("a float is not an address")]
     FloatAsAddress,
+    #[error("the pointers' elements differ in size; cast both to `u64` for their distance in bytes")]
+    MixedPointers,
     #[error("an index must be an integer")]
     FloatAsIndex,
     #[error("`{0}` needs integers")]

@@ -31,6 +31,8 @@ fn subscripts_mean_what_they_do_in_numpy() {
         ("out[5]@3", "[5, 6, 7]"),
         ("param_0[1, 0, 1]", "13"),
         ("((s32*)param_0 + 2)[1:3]", "[3, 4]"),
+        ("&out[7] - &out[2]", "5"),
+        ("*(2 + &out[3])", "5"),
         ("turned[3, 1]", "19"),
         ("turned[1, :]", "[13, 17, 21]"),
         ("odd", "[1, 3, 5, 7, 9]"),
@@ -55,6 +57,8 @@ fn a_wrong_subscript_says_what_is_wrong() {
         ("max(out[0, 0, 2:2])", "has no elements"),
         ("out[0]@-1", "cannot be negative"),
         ("out[1,]", "cannot read"),
+        ("&out[1] - (u8*)out", "differ in size"),
+        ("isnan(*(f16x2*)out)", "f16x2 is not a number"),
     ] {
         let said = complaint(&case.trace(), &format!("print {expression}"));
         assert!(said.contains(why), "{expression}: {said}");
@@ -83,4 +87,18 @@ fn an_element_can_be_set_watched_and_followed_by_its_coordinates() {
     // A condition on a slice is worked out anew at each hit.
     says(&case.trace(), "break 5 if max(out[1, :, :]) > 200; continue", &["block (2,0,0)"]);
     says(&case.trace(), "break 5 if out[0, blockIdx.x, 0] == 4; continue", &["block (1,0,0)"]);
+}
+
+#[test]
+fn a_nan_is_found_in_an_array_and_behind_a_pointer() {
+    let asked = |name| format!("print isnan({name}); set {name}[1] = nan; print isnan({name}); print isfinite({name})");
+    let answers = [") = false", ") = true", ") = false"];
+    says("sample-traces/matmul", &format!("until barrier; {}", asked("a_tile")), &answers);
+    says("sample-traces/debug-build", &format!("next 2; {}", asked("values")), &answers);
+    says("sample-traces/matmul", &asked("param_0"), &answers);
+}
+
+#[test]
+fn more_memory_than_there_is_cannot_be_watched() {
+    assert!(complaint(&counting("").trace(), "watch out[0]@9223372036854775807").contains("no memory at"));
 }

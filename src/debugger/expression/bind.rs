@@ -240,11 +240,15 @@ impl Scope<'_> {
 
     fn arithmetic(&self, operator: Arithmetic, left: Term, right: Term) -> Bound {
         use Arithmetic::*;
-        if let (Add | Subtract, Shape::Pointer(_) | Shape::Array(..), Shape::Scalar(_)) =
-            (operator, &left.shape, &right.shape)
-        {
-            let (element, start) = self.pointee(left)?;
-            return Ok(Term::pointer(element.clone(), self.element_address(start, &element, operator, right)?));
+        let is_pointer = |term: &Term| matches!(term.shape, Shape::Pointer(_) | Shape::Array(..));
+        match (operator, is_pointer(&left), is_pointer(&right)) {
+            (Add | Subtract, true, false) => {
+                let (element, start) = self.pointee(left)?;
+                return Ok(Term::pointer(element.clone(), self.element_address(start, &element, operator, right)?));
+            }
+            (Add, false, true) => return self.arithmetic(Add, right, left),
+            (Subtract, true, true) => return self.pointer_difference(left, right),
+            _ => {}
         }
         let ty = self.common_type(&left, &right)?;
         if ty == Type::F64 && matches!(operator, BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight) {
@@ -252,6 +256,18 @@ impl Scope<'_> {
         }
         let node = Node::arithmetic(operator, Class::of(ty), self.converted(left, ty)?, self.converted(right, ty)?);
         Ok(Term::temporary(ty, node))
+    }
+
+    /// How many elements one pointer lies after another.
+    fn pointer_difference(&self, left: Term, right: Term) -> Bound {
+        let (left_element, left) = self.pointee(left)?;
+        let (right_element, right) = self.pointee(right)?;
+        let size = self.debug_info().size_of(&left_element);
+        if size != self.debug_info().size_of(&right_element) {
+            return Err(ExpressionError::MixedPointers);
+        }
+        let bytes = Node::arithmetic(Arithmetic::Subtract, Class::Signed, left, right);
+        Ok(Term::temporary(Type::S64, Node::arithmetic(Arithmetic::Divide, Class::Signed, bytes, Node::Constant(size))))
     }
 
     fn comparison(&self, comparison: Comparison, left: Term, right: Term) -> Bound {
@@ -274,6 +290,12 @@ impl Scope<'_> {
     }
 
     fn call(&self, function: &str, argument: Term) -> Bound {
+        // A packed pair would be taken for one integer, which is always finite.
+        if let Shape::Scalar(ty) = argument.shape
+            && Scalar::new(ty, 0).halves().is_some()
+        {
+            return Err(ExpressionError::NotNumber(ty.to_string()));
+        }
         let value = self.converted(argument, Type::F64)?;
         let magnitude = Node::arithmetic(Arithmetic::BitAnd, Class::Unsigned, value, Node::Constant(u64::MAX >> 1));
         // Without their signs, the bits of finite floats are less than infinity's, and those of NaNs are greater.

@@ -216,11 +216,20 @@ impl Scope<'_> {
 
     /// A function of all of a tensor's elements. `None` if the argument is no tensor.
     pub(super) fn reduction(&self, function: &str, argument: &Syntax) -> Bound<Option<Term>> {
+        let not_tensor = || ExpressionError::NotTensor(argument.root_name().into());
         let tensor = match (self.whole_or_slice(argument)?, function) {
             (Some(tensor), _) => tensor,
-            (None, "min" | "max" | "sum") => {
-                self.tensor_behind(argument)?.ok_or_else(|| ExpressionError::NotTensor(argument.root_name().into()))?
-            }
+            (None, "min" | "max" | "sum") => self.tensor_behind(argument)?.ok_or_else(not_tensor)?,
+            // An address is never a NaN, so the question is about what lies there.
+            (None, "isnan" | "isinf" | "isfinite") => match self.term(argument)?.shape {
+                Shape::Array(..) | Shape::Pointer(_) => self.tensor_behind(argument)?.ok_or_else(not_tensor)?,
+                Shape::Scalar(Type::U64 | Type::S64 | Type::B64)
+                    if let Some(tensor) = self.tensor_behind(argument)? =>
+                {
+                    tensor
+                }
+                _ => return Ok(None),
+            },
             (None, _) => return Ok(None),
         };
         if tensor.length() > MAX_REDUCED {

@@ -183,6 +183,11 @@ pub fn cell(debuggee: &Debuggee, value: &Expression) -> Result<(Cell, Term), Err
         Storage::Memory(address) => {
             let address = scope.evaluate(address)?;
             let size = scope.debug_info().size_of(&term.shape);
+            // `first@count` can be given any count.
+            if matches!(term.shape, Shape::Array(..)) {
+                let last = address.saturating_add(size.saturating_sub(1));
+                scope.warp.peek(lane, last, &mut [0]).ok_or_else(|| Error::NoMemoryAt(format!("{last:#x}")))?;
+            }
             let cell = Cell::in_memory(debuggee.launch(), warp, lane, address, size);
             let cell = cell.ok_or_else(|| Error::KernelParam(value.text.clone()))?;
             Ok((cell, Term { storage: Storage::Memory(Node::Constant(address)), ..term }))
