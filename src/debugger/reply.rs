@@ -280,6 +280,8 @@ pub struct TrailStep {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OutsideWriter {
     Nothing,
+    /// With `set`.
+    User,
     /// It is a variable's initial value.
     Initialiser,
     Host {

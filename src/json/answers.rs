@@ -126,6 +126,7 @@ fn input(input: &Input) -> Json {
 pub fn outside_writer(writer: &OutsideWriter) -> Json {
     match writer {
         OutsideWriter::Nothing => json!({"kind": "nothing"}),
+        OutsideWriter::User => json!({"kind": "user"}),
         OutsideWriter::Initialiser => json!({"kind": "initialiser"}),
         OutsideWriter::Host { before_launch } => json!({"kind": "host", "launch": before_launch}),
         OutsideWriter::Allocation { before_launch } => json!({"kind": "allocation", "launch": before_launch}),

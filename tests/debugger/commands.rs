@@ -370,3 +370,11 @@ fn params_and_template_parameters_have_their_names_without_debug_information() {
     let arguments = format!("{}/k.ptx --block 1 --param buffer=f32[4]:range --param 3", folder.path().display());
     says(&arguments, "print TILE * count; print to[2]; info locals", &["= 48", "= 2.0", "TILE", "16", "EXACT", "true"]);
 }
+
+#[test]
+fn origin_does_not_blame_an_instruction_for_what_was_set() {
+    for target in ["a[0]", "a_tile[0]", "%r1"] {
+        says("sample-traces/matmul", &format!("until barrier; set {target} = 4; origin {target}"), &[": you set it."]);
+    }
+    says("sample-traces/matmul", "set c[0] = 4; continue; origin c[0]", &["was written by PTX line"]);
+}

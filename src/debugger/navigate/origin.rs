@@ -6,7 +6,7 @@ use crate::debugger::error::Error;
 use crate::debugger::expression::{Detail, Expression, Format, Unavailable, Value};
 use crate::debugger::inspect::{self, Input, Variable};
 use crate::debugger::reply::{Answer, Followed, Outcome, OutsideWriter, StopReason, TrailStep};
-use crate::debugger::timeline::{Hit, WrittenRegions};
+use crate::debugger::timeline::{LastWrite, WrittenRegions};
 use crate::replay::last_writer::Cell;
 use crate::replay::walk::Location;
 
@@ -57,8 +57,11 @@ pub(super) fn follow(navigator: &mut Navigator, trail: &mut Vec<TrailStep>, valu
     navigator.timeline().fill_in()?;
     let asked_at = navigator.debuggee.moment();
     let now = navigator.timeline().clock();
-    let found = find_writer(navigator, value.cell)?;
+    let mut found = find_writer(navigator, value.cell)?;
     let timeline = navigator.timeline();
+    if timeline.is_edited_since(&found, value.cell, asked_at.launch, now) {
+        found = Err(OutsideWriter::User);
+    }
     let (launch, hit) = match found {
         Ok(found) => found,
         Err(writer) => {
@@ -89,9 +92,6 @@ pub fn retrace(navigator: &mut Navigator, trail: &mut Vec<TrailStep>) -> Result<
     trail.pop();
     if has_arrived { Ok(StopReason::Retraced(step.value.into())) } else { navigator.stop_for(StopReason::Arrived) }
 }
-
-/// The launch and the instruction that last wrote a cell, or else what did.
-type LastWrite = Result<(usize, Hit), OutsideWriter>;
 
 /// It leaves the timeline at some earlier clock.
 fn find_writer(navigator: &mut Navigator, mut cell: Cell) -> Result<LastWrite, Error> {

@@ -135,6 +135,7 @@ pub fn instruction(instruction: &CurrentInstruction) -> Vec<String> {
 pub fn outside_writer(writer: &OutsideWriter) -> String {
     match writer {
         OutsideWriter::Nothing => "nothing has written it".into(),
+        OutsideWriter::User => "you set it".into(),
         OutsideWriter::Initialiser => "it has its initial value".into(),
         OutsideWriter::Host { before_launch } => format!("the host wrote it before launch {before_launch}"),
         OutsideWriter::LaunchWithoutPtx { launch, kernel, or_host: false } => {

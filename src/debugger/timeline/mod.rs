@@ -23,7 +23,7 @@ pub use plans::{Change, Edit};
 pub use progress::Progress;
 pub use search::{Found, Hit, Match, Probe, Tripwire};
 pub use seek::Forward;
-pub use writers::WrittenRegions;
+pub use writers::{LastWrite, WrittenRegions};
 
 use self::checkpoints::Checkpoints;
 use self::history::History;

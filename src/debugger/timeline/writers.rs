@@ -7,10 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Timeline;
 use super::aside::Replayed;
-use super::plans::{Change, Start};
+use super::plans::{Change, Edit, Start};
 use super::search::{Found, Hit, Match, Probe, Tripwire};
 use crate::debugger::error::Error;
 use crate::debugger::reply::OutsideWriter;
+use crate::debugger::thread::Thread;
 use crate::machine::memory::{Access, RegionId};
 use crate::machine::{Launch, Pc, Step, WarpId};
 use crate::replay::last_writer::{Cell, WriteFilter};
@@ -63,12 +64,32 @@ impl Tripwire for WriteProbe {
     }
 }
 
-impl Change {
-    /// Whether it changes any of these bytes of memory.
-    pub fn overlaps(&self, start: u64, size: u64) -> bool {
-        matches!(self, Self::Memory { address, bytes } if *address < start + size && start < address + bytes.len() as u64)
+impl Edit {
+    /// Whether it changes any part of a cell of this launch.
+    pub fn changes(&self, cell: Cell, launch: &Launch) -> bool {
+        match cell {
+            Cell::Register { id, warp, lane } => {
+                self.thread == Thread { warp, lane }
+                    && matches!(self.change, Change::Register(slot, _) if slot == launch.program.slot(id))
+            }
+            Cell::Global { address, size } => self.overlaps(address, size),
+            Cell::Shared { address, size, cluster } => {
+                self.thread.cluster(launch) == cluster && self.overlaps(address, size)
+            }
+            Cell::Local { address, size, warp, lane } => {
+                self.thread == Thread { warp, lane } && self.overlaps(address, size)
+            }
+        }
+    }
+
+    fn overlaps(&self, start: u64, size: u64) -> bool {
+        let Change::Memory { address, bytes } = &self.change else { return false };
+        *address < start + size && start < address + bytes.len() as u64
     }
 }
+
+/// The launch and the instruction that last wrote a cell, or else what did.
+pub type LastWrite = Result<(usize, Hit), OutsideWriter>;
 
 /// For each launch that a search has come to, the regions that it may write. Several searches can share one.
 #[derive(Default)]
@@ -107,15 +128,30 @@ impl Timeline {
         self.replay(launch, until.min(last), |launch| WriteProbe::new(Cell::Global { address, size }, launch, None))
     }
 
-    /// The launch and the clock of the user's last change to some global memory that shows at a clock of a launch.
-    pub fn last_edit(&self, mut launch: usize, mut until: u64, address: u64, size: u64) -> Option<(usize, u64)> {
+    /// Whether the user has set a cell after a write to it, and by a clock of a launch. Unless the cell is in global
+    /// memory, that launch must be the present one.
+    pub fn is_edited_since(&self, write: &LastWrite, cell: Cell, launch: usize, until: u64) -> bool {
+        let just_after_write = match write {
+            Ok((launch, hit)) => (*launch, hit.clock + 1),
+            Err(OutsideWriter::Host { before_launch } | OutsideWriter::Allocation { before_launch }) => {
+                (*before_launch, 0)
+            }
+            Err(OutsideWriter::LaunchWithoutPtx { launch, .. }) => (*launch, 0),
+            Err(OutsideWriter::Nothing | OutsideWriter::Initialiser | OutsideWriter::User) => (0, 0),
+        };
+        self.last_edit(cell, launch, until) >= Some(just_after_write)
+    }
+
+    /// The launch and the clock of the user's last change to a cell that shows at a clock of a launch.
+    fn last_edit(&self, cell: Cell, mut launch: usize, mut until: u64) -> Option<(usize, u64)> {
         let plans = &self.history.plans;
         loop {
             let mut edits = plans.edits(launch).iter();
-            if let Some(edit) = edits.rfind(|edit| edit.clock <= until && edit.change.overlaps(address, size)) {
+            if let Some(edit) = edits.rfind(|edit| edit.clock <= until && edit.changes(cell, self.launch())) {
                 return Some((launch, edit.clock));
             }
-            launch = self.history.previous_runnable(launch).filter(|_| plans.start_of(launch) == Start::Carried)?;
+            let is_carried = matches!(cell, Cell::Global { .. }) && plans.start_of(launch) == Start::Carried;
+            launch = self.history.previous_runnable(launch).filter(|_| is_carried)?;
             until = u64::MAX;
         }
     }
@@ -127,7 +163,7 @@ impl Timeline {
         location: Location,
         address: u64,
         written: &mut WrittenRegions,
-    ) -> Result<Result<(usize, Hit), OutsideWriter>, Error> {
+    ) -> Result<LastWrite, Error> {
         let trace = self.trace().clone();
         let interrupt = self.progress.interrupt.clone();
         let mut backend = Backend::interpreter(self.history.fuses(), all_cores());

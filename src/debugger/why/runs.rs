@@ -12,6 +12,7 @@ use crate::debugger::reply::OutsideWriter;
 use crate::debugger::symbols::{Sources, Symbols};
 use crate::debugger::timeline::{Timeline, WrittenRegions};
 use crate::machine::WarpId;
+use crate::replay::last_writer::Cell;
 
 /// A log keeps this many bytes of its first steps, and about as many of its last.
 const HEAD_BYTES: usize = 64 << 20;
@@ -107,15 +108,7 @@ impl<'a> Runs<'a> {
             Some(hit) => Ok((launch, hit)),
             None => self.timeline.writer_before(launch, location, address, &mut self.written)?,
         };
-        let first_later_moment = match &found {
-            Ok((launch, hit)) => (*launch, hit.clock + 1),
-            Err(OutsideWriter::Host { before_launch } | OutsideWriter::Allocation { before_launch }) => {
-                (*before_launch, 0)
-            }
-            Err(OutsideWriter::LaunchWithoutPtx { launch, .. }) => (*launch, 0),
-            Err(OutsideWriter::Nothing | OutsideWriter::Initialiser) => (0, 0),
-        };
-        if self.timeline.last_edit(launch, clock, address, size) >= Some(first_later_moment) {
+        if self.timeline.is_edited_since(&found, Cell::Global { address, size }, launch, clock) {
             return Ok(Writer::User);
         }
         match found {

@@ -4,13 +4,12 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Flow;
 use super::datum::{Bits, Datum, Definition, Place, Reader, Target, Unknown};
-use crate::debugger::thread::Thread;
-use crate::debugger::timeline::Change;
 use crate::debugger::why::log::{AccessId, Forgotten, StepId};
 use crate::ir::{Control, Operand, RegisterId, Value};
 use crate::machine::Preset;
 use crate::machine::memory::AddressSpace;
 use crate::ptx::Type;
+use crate::replay::last_writer::Cell;
 use crate::trace::{Scalar, little_endian};
 
 /// Several, if the bytes were written in parts.
@@ -45,11 +44,7 @@ impl Flow {
             step.active & 1 << reader.lane != 0 && step.depth == reader.depth
         });
         let Ok(writer) = writer else { return Datum::Unknown(Unknown::Forgotten) };
-        let is_edit = |thread: Thread, change: &Change| {
-            thread == Thread { warp: reader.warp, lane: reader.lane }
-                && matches!(*change, Change::Register(slot, _) if slot == program.slot(id))
-        };
-        if self.is_edited_between(writer, reader.step, is_edit) {
+        if self.is_edited_between(writer, reader.step, Cell::Register { id, warp: reader.warp, lane: reader.lane }) {
             return Datum::Unknown(Unknown::Edited);
         }
         if let Some(argument) = self.argument_in_register(reader, id, bits, writer) {
@@ -80,15 +75,9 @@ impl Flow {
             Ok(last) => last,
             Err(Forgotten) => return smallvec![Datum::Unknown(Unknown::Forgotten)],
         };
-        let is_private = self.program().layout.space_of(address) == AddressSpace::Local;
-        let is_edit = |thread: Thread, change: &Change| {
-            let can_reach = match is_private {
-                true => thread == Thread { warp: reader.warp, lane: reader.lane },
-                false => thread.cluster(&self.log.launch) == self.log.cluster,
-            };
-            can_reach && change.overlaps(address, size)
-        };
-        if self.is_edited_between(last.map(|(access, _)| self.log.access(access).step), reader.step, is_edit) {
+        let writer = last.map(|(access, _)| self.log.access(access).step);
+        let cell = Cell::in_memory(&self.log.launch, reader.warp, reader.lane, address, size);
+        if cell.is_some_and(|cell| self.is_edited_between(writer, reader.step, cell)) {
             return smallvec![Datum::Unknown(Unknown::Edited)];
         }
         let Some((access, lane)) = last else { return smallvec![Datum::Unknown(Unknown::Unset)] };
@@ -103,14 +92,9 @@ impl Flow {
         contents
     }
 
-    fn is_edited_between(
-        &self,
-        writer: Option<StepId>,
-        reader: StepId,
-        is_edit: impl Fn(Thread, &Change) -> bool,
-    ) -> bool {
+    fn is_edited_between(&self, writer: Option<StepId>, reader: StepId, cell: Cell) -> bool {
         let clocks = writer.map_or(0, |step| self.log.clock(step) + 1)..=self.log.clock(reader);
-        self.edits.iter().any(|edit| clocks.contains(&edit.clock) && is_edit(edit.thread, &edit.change))
+        self.edits.iter().any(|edit| clocks.contains(&edit.clock) && edit.changes(cell, &self.log.launch))
     }
 
     /// The bits of a datum, if the log has them.
