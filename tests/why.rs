@@ -132,6 +132,10 @@ fn an_infinity_is_followed_round_a_loop() {
     Array::write(&path, Type::F32, bytemuck::cast_slice(&rates)).unwrap();
     let decay = kernel(&format!("decay --param rates={} --param out=f32[32] --param 30", path.display()));
     says(&decay, "continue; why out[0]", &["where it began", "rates[3] = 0.0"]);
+
+    // The chain is longer than `why` follows, so it must not claim to have found the start.
+    let long = kernel(&format!("decay --param rates={} --param out=f32[32] --param 200000", path.display()));
+    assert!(!says(&long, "continue; why out[0]", &["it may have begun earlier"]).contains("where it began"));
 }
 
 #[test]
@@ -149,8 +153,12 @@ fn a_row_can_be_gone_to_and_opened() {
         "continue; why out[3]; goto #3; why; why #2",
         &["thread (3,0,0) of block (0,0,0)", "ld.global.f32", "1 %f", "table[3] = 3.0", "1 3.0"],
     );
-    for (commands, complaint) in [("why #1", "no such row"), ("continue; why", "say which one"), ("why 1 + 1", "1 + 1")]
-    {
+    for (commands, complaint) in [
+        ("why #1", "no such row"),
+        ("continue; why", "say which one"),
+        ("why 1 + 1", "1 + 1"),
+        ("why out", "takes one element"),
+    ] {
         let output = debug(&kernel(GATHER), commands);
         assert_eq!(output.status.code(), Some(2));
         assert!(String::from_utf8_lossy(&output.stderr).contains(complaint), "{commands}");

@@ -76,6 +76,8 @@ pub enum Error {
     RowLeadsNowhere(usize),
     #[error("the focused thread is not about to write a value; say which one, as in `why out[3]`")]
     NothingToExplain,
+    #[error("`{0}` is an array; `why` takes one element, as in `why out[3]`")]
+    NotOneValue(String),
     #[error("the launch has not stopped at a bad access")]
     NoBadAccess,
 

@@ -71,7 +71,12 @@ fn remark(remark: &Remark) -> Json {
         Remark::Literal(value) => json!({"kind": "literal", "value": values::scalar(*value)}),
         Remark::NotOpened => json!({"kind": "not-opened"}),
         Remark::InputsLeftOut(count) => json!({"kind": "inputs-left-out", "count": count}),
-        Remark::FirstNonFinite { lines } => json!({"kind": "first-non-finite", "count": lines}),
+        Remark::FirstNonFinite { lines, began_here } => {
+            json!({"kind": "first-non-finite", "count": lines, "began_here": began_here})
+        }
+        Remark::OutsideView { view, count, element } => {
+            json!({"kind": "outside-view", "view": view, "count": count, "element": element})
+        }
         Remark::InLaunch { launch, kernel } => json!({"kind": "other-launch", "launch": launch, "kernel": kernel}),
         Remark::InBlock(block) => json!({"kind": "other-block", "block": block}),
         Remark::WrotePart { bytes } => json!({"kind": "wrote-part", "count": bytes}),

@@ -102,3 +102,17 @@ fn a_nan_is_found_in_an_array_and_behind_a_pointer() {
 fn more_memory_than_there_is_cannot_be_watched() {
     assert!(complaint(&counting("").trace(), "watch out[0]@9223372036854775807").contains("no memory at"));
 }
+
+#[test]
+fn a_read_outside_a_view_is_pointed_out_and_not_named_as_the_views() {
+    let more = "alloc: [{name: out, size: 96, type: s32, shape: [6, 4]}], \
+                views: [{name: out, buffer: out, offset: 0, type: s32, shape: [6, 2], strides: [4, 1]}]";
+    let reading = |offset| {
+        let body = format!("ld.global.u32 %v, [%p+{offset}];\nadd.u32 %v, %v, 1;\nst.global.u32 [%p], %v;");
+        Case::new(&body, &[launch("k", 1, more)])
+    };
+    let said = ["#1 [0x", "└ [0x", "outside the view `out`, at out[0, 2] of its whole buffer", "`goto #N`"];
+    says(&reading(8).trace(), "step; info instruction; continue; why out[0, 0]", &said);
+    let inside = session(&reading(16).trace(), "continue; why out[0, 0]");
+    assert!(inside.contains("out[1, 0] = 0") && !inside.contains("outside"), "{inside}");
+}

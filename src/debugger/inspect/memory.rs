@@ -4,6 +4,7 @@ use crate::debugger::command::Examine;
 use crate::debugger::debuggee::Debuggee;
 use crate::debugger::error::Error;
 use crate::debugger::expression::{Expression, Node, Number, Storage, Term};
+use crate::debugger::symbols::is_hidden;
 use crate::debugger::thread::Thread;
 use crate::machine::memory::{AddressSpace, Extent, nearest_extent};
 use crate::numeric::tensor::tcgen05;
@@ -208,8 +209,11 @@ pub fn not_stored(debuggee: &Debuggee, value: &Expression) -> Error {
 pub fn element_name(debuggee: &Debuggee, at: u64, ty: Type) -> String {
     let is_element =
         |view: &View| view.ty.size() == ty.size() && at.abs_diff(view.address).is_multiple_of(ty.size() as u64);
-    let tensor = debuggee.trace().tensor_at(debuggee.launch().number, at).filter(is_element);
-    if let Some(name) = tensor.and_then(|view| view.element_at(at)) {
+    let tensor = debuggee.trace().tensor_at(debuggee.launch().number, at);
+    if tensor.as_ref().is_some_and(|tensor| is_hidden(debuggee.trace(), debuggee.launch().number, tensor)) {
+        return format!("[{at:#x}]");
+    }
+    if let Some(name) = tensor.filter(is_element).and_then(|view| view.element_at(at)) {
         return name;
     }
     let layout = &debuggee.program().layout;

@@ -7,6 +7,7 @@ mod places;
 mod sources;
 mod templates;
 mod types;
+mod views;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -17,6 +18,7 @@ pub use location::Location;
 pub use places::Places;
 pub use sources::{Source, Sources};
 pub use templates::template_values;
+pub use views::{is_hidden, missed_view};
 
 use self::assignment::{FrameWrite, Past};
 use crate::machine::{Launch, Pc, Program, RegisterId};

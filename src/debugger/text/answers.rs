@@ -13,6 +13,8 @@ use crate::trace::{View, columns, dense_strides, host};
 
 /// A deeper backtrace shows only its innermost and its outermost frames.
 const MAX_FRAMES: usize = 100;
+/// A tree's values are from earlier moments, often from other rounds of a loop than the present one.
+const WHY_FOOTER: &str = "`print` shows the present. To look round at a row's own moment, `goto #N` first.";
 
 pub(super) fn answer(answer: &Answer) -> Vec<String> {
     match answer {
@@ -70,7 +72,9 @@ pub(super) fn answer(answer: &Answer) -> Vec<String> {
             let lines = bookmarks.iter().map(|bookmark| format!("{}: {}", bookmark.name, bookmark.moment));
             or_else(lines.collect(), "There are no bookmarks.")
         }
-        Answer::Why(derivation) => derivation.lines(),
+        Answer::Why(derivation) => {
+            derivation.lines().into_iter().chain((derivation.rows.len() > 1).then(|| WHY_FOOTER.into())).collect()
+        }
         Answer::Trail(steps) => {
             let lines = steps.iter().map(|step| format!("{} <- {}", step.value, trail_writer(step)));
             or_else(lines.collect(), "The trail is empty.")

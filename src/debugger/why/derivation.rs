@@ -92,6 +92,13 @@ pub enum Remark {
         count: usize,
         slice: Option<String>,
     },
+    /// So many of the elements that the row stands for lie in the buffer of this view, but in no view of the launch.
+    OutsideView {
+        view: String,
+        count: usize,
+        /// The first of them, by its coordinates in the whole buffer.
+        element: String,
+    },
     /// It is this element of a matrix instruction's result.
     InProduct {
         row: usize,
@@ -122,9 +129,11 @@ pub enum Remark {
     NotOpened,
     /// So many more lines or buffers went into it.
     InputsLeftOut(usize),
-    /// It is the first NaN or infinity, so many lines before the row above.
+    /// It is the earliest NaN or infinity that was found, so many lines before the row above.
     FirstNonFinite {
         lines: usize,
+        /// Whether its line is known to have made it, and not to have been given it.
+        began_here: bool,
     },
     /// It was written in another launch than the row above.
     InLaunch {

@@ -9,6 +9,7 @@ use crate::debugger::reply::TrailStep;
 use crate::debugger::thread::Thread;
 use crate::ir::{Operation, RegisterId};
 use crate::ptx::Type;
+use crate::ptx::dwarf::Shape;
 use crate::replay::last_writer::Cell;
 use crate::trace::Scalar;
 
@@ -31,6 +32,10 @@ impl Question {
     /// About an expression, at the present.
     pub fn of_expression(debuggee: &Debuggee, expression: &Expression) -> Result<Self, Error> {
         let (cell, term) = inspect::cell(debuggee, expression)?;
+        // An array would be read as its address.
+        if let Shape::Array(..) = term.shape {
+            return Err(Error::NotOneValue(expression.text.clone()));
+        }
         let value = debuggee.scope().read(&term)?;
         let outer_calls = debuggee.frame().map_or(0, |frame| frame.calls as u32);
         Ok(Self {

@@ -1,5 +1,7 @@
 //! Putting one value of a log into the user's terms.
 
+use std::collections::BTreeSet;
+
 use super::derivation::{AddressParam, Remark, Row, Site};
 use super::elements::slice_of;
 use super::flow::{Datum, Definition, Reader, Role, product_magnitude};
@@ -8,7 +10,7 @@ use super::lines::Line;
 use super::question::Question;
 use super::runs::{GlobalRead, Run};
 use super::statement::{Statement, Taken, plain_bits};
-use crate::debugger::symbols::Sources;
+use crate::debugger::symbols::{Sources, is_hidden, missed_view};
 use crate::debugger::thread::{Moment, Thread};
 use crate::ir::Special;
 use crate::machine::SourceLine;
@@ -71,6 +73,7 @@ impl Row {
         let tensor = run.regions.at(address).map(|region| region.tensor_at(trace, launch, address));
         let held = tensor.as_ref().map(|tensor| tensor.ty).filter(|ty| ty.size() as u64 == size);
         let ty = ty.or(held).or_else(|| plain_bits(8 * size as u32));
+        let tensor = tensor.filter(|tensor| !is_hidden(trace, launch, tensor));
         let name =
             tensor.as_ref().and_then(|tensor| tensor.element_at(address)).unwrap_or_else(|| format!("[{address:#x}]"));
         let cell = Cell::Global { address, size };
@@ -84,6 +87,7 @@ impl Row {
             let slice = tensor.and_then(|tensor| slice_of(&tensor, &addresses));
             row.remarks.push(Remark::OneOfElements { count: addresses.len(), slice });
         }
+        row.remarks.extend(outside_view(trace, launch, &addresses));
         row
     }
 
@@ -147,6 +151,16 @@ fn site_of(run: &Run, reader: Reader, sources: &Sources) -> Site {
         source,
         text: text.unwrap_or_else(|| program.text(pc)),
     }
+}
+
+fn outside_view(trace: &Trace, launch: usize, addresses: &BTreeSet<u64>) -> Option<Remark> {
+    let mut outside = addresses.iter().filter_map(|&address| Some((address, missed_view(trace, launch, address)?)));
+    let (first, view) = outside.next()?;
+    Some(Remark::OutsideView {
+        view: view.name.clone(),
+        count: 1 + outside.count(),
+        element: trace.element_at(launch, first)?,
+    })
 }
 
 fn sum_of(terms: &[[Scalar; 2]]) -> Option<Remark> {

@@ -107,6 +107,12 @@ fn remark(remark: &Remark) -> String {
         }
         Remark::OneOf { count, .. } | Remark::OneOfElements { count, slice: None } => format!("one of {count}"),
         Remark::OneOfElements { slice: Some(slice), .. } => format!("one of {slice}"),
+        Remark::OutsideView { view, count: 1, element } => {
+            format!("the line reads outside the view `{view}`, at {element} of its whole buffer")
+        }
+        Remark::OutsideView { view, count, element } => {
+            format!("the line reads {count} elements outside the view `{view}`, from {element} of its whole buffer on")
+        }
         Remark::InProduct { row, column } => format!("row {row}, column {column} of the product"),
         Remark::Sum { terms, zeros, largest } => sum(*terms, *zeros, largest),
         Remark::ChosenBy(compared) => format!("as {}", comparisons(compared)),
@@ -130,7 +136,10 @@ fn remark(remark: &Remark) -> String {
         Remark::Literal(value) => format!("from the literal {value}"),
         Remark::NotOpened => "not opened, for lack of room".into(),
         Remark::InputsLeftOut(count) => format!("{count} smaller inputs left out"),
-        Remark::FirstNonFinite { lines } => format!("where it began, {lines} executed lines back"),
+        Remark::FirstNonFinite { lines, began_here: true } => format!("where it began, {lines} executed lines back"),
+        Remark::FirstNonFinite { lines, began_here: false } => {
+            format!("{lines} executed lines back; it may have begun earlier")
+        }
         Remark::InLaunch { launch, kernel } => format!("in launch {launch}, {kernel}"),
         Remark::InBlock(block) => format!("block {block}"),
         Remark::WrotePart { bytes } => format!("it wrote only {bytes} of the bytes"),

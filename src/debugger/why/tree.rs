@@ -241,9 +241,9 @@ impl Tree<'_> {
         let is_same_value = (row.moment, row.value) == (first.moment, first.value);
         if self.nodes[node].is_non_finite && !is_same_value && self.nodes.len() < MAX_ROWS {
             match first_non_finite(run, statement, row.value) {
-                Some((taken, definition, lines)) => {
+                Some((taken, definition, remark)) => {
                     let first = self.add_definition(node, run, definition, Role::Value, taken.ty);
-                    self.remark(first, Remark::FirstNonFinite { lines });
+                    self.remark(first, remark);
                 }
                 None => {
                     self.nodes[node].row.describe(run, statement, self.runs.sources);
@@ -315,15 +315,22 @@ impl Tree<'_> {
     }
 }
 
-/// Follows a NaN or an infinity back through lines that only passed it on. Gives the last that it comes to, and how many
-/// lines back that is; `None` if this statement made it, or read it from memory.
-fn first_non_finite(run: &Run, statement: &Statement, value: Option<Scalar>) -> Option<(Taken, Definition, usize)> {
+/// Follows a NaN or an infinity back through lines that only passed it on. Gives the last that it comes to, and the remark
+/// for its row; `None` if this statement made it, or read it from memory.
+fn first_non_finite(run: &Run, statement: &Statement, value: Option<Scalar>) -> Option<(Taken, Definition, Remark)> {
     let carrier = |statement: &Statement| {
         let carries = |taken: &&Taken| if is_nan(value) { is_nan(taken.value()) } else { is_non_finite(taken.value()) };
-        let taken = *statement.taken.iter().filter(|taken| taken.role == Role::Value).find(carries)?;
+        statement.taken.iter().filter(|taken| taken.role == Role::Value).find(carries).copied()
+    };
+    let defined_carrier = |statement: &Statement| {
+        let taken = carrier(statement)?;
         if let Datum::Defined(definition) = taken.datum { Some((taken, definition)) } else { None }
     };
-    let earlier = |&(taken, definition): &(Taken, Definition)| carrier(&run.slicer().statement(definition, taken.ty));
-    let chain = std::iter::successors(carrier(statement), earlier).take(MAX_SKIPPED_LINES);
-    chain.zip(1..).map(|((taken, definition), lines)| (taken, definition, lines)).last()
+    let statement_of = |&(taken, definition): &(Taken, Definition)| run.slicer().statement(definition, taken.ty);
+    let chain = std::iter::successors(defined_carrier(statement), |link| defined_carrier(&statement_of(link)));
+    let ((taken, definition), lines) = chain.take(MAX_SKIPPED_LINES).zip(1..).last()?;
+    // The chain also ends at its limit, at global memory, and at the gap of a long log.
+    let last = statement_of(&(taken, definition));
+    let began_here = carrier(&last).is_none() && !last.unknowns.contains(&Unknown::Forgotten);
+    Some((taken, definition, Remark::FirstNonFinite { lines, began_here }))
 }
