@@ -260,3 +260,15 @@ fn a_source_that_is_not_shown_says_why() {
     let directory = tempfile::tempdir().unwrap();
     Screen::new(partly_opaque(directory.path()), 80, 24).shows("No source: /elsewhere/k.cu").shows("--source-dir");
 }
+
+#[test]
+fn checks_that_were_interrupted_can_be_run_again() {
+    let screen = overrun();
+    screen.app.debugger.progress().interrupt.store(true, std::sync::atomic::Ordering::Relaxed);
+    screen.keys("K").lacks("1 launch: 1 finding.").keys("K").shows("1 launch: 1 finding.");
+}
+
+#[test]
+fn going_to_a_finding_says_that_it_drops_the_edits() {
+    overrun().keys(":set param_0[0] = 1\nK\n").shows("The edits are dropped.");
+}

@@ -165,7 +165,9 @@ impl App {
         let has_entries = !report.findings.is_empty() || !report.notes.is_empty();
         self.say(format!("{verdict}.{}", if has_entries { " Enter goes to the one that is selected." } else { "" }));
         self.message.lines.extend(report.coverage.details());
-        self.checked = Some(Checked { findings: report.findings.into_iter().chain(report.notes).collect(), verdict });
+        let findings = report.findings.into_iter().chain(report.notes).collect();
+        let was_interrupted = self.debugger.progress().is_interrupted();
+        self.checked = Some(Checked { findings, verdict, was_interrupted });
         self.cursor_mut(Pane::Findings).row = 0;
         self.focus(Pane::Findings);
         self.preview_source();
@@ -181,7 +183,7 @@ impl App {
             ));
             return Ok(());
         }
-        self.execute(&Command::Launch(finding.launch))?;
+        let restarted = self.execute(&Command::Launch(finding.launch))?;
         let Some(side) = side else { return Ok(()) };
         let start = Command::Goto(side.position.unwrap_or(finding.position));
         self.execute_all(&[start, Command::Thread(side.thread), Command::Block(side.block)])?;
@@ -199,6 +201,8 @@ impl App {
             side.block,
             side.action
         ));
+        let dropped = restarted.events.iter().filter(|event| matches!(event, Event::EditsDropped { .. }));
+        self.message.lines.extend(dropped.map(text::event));
         self.focus(Pane::Findings);
         Ok(())
     }

@@ -88,3 +88,10 @@ fn until_nan_names_each_launch_without_ptx_that_made_one() {
     let without_any_ptx = Case::new("", &launches[..2]).with("inf.bin", &infinity);
     says(&without_any_ptx.trace(), "print out[0]; until nan", &["out[0] = inf", "Launch 0 ("]);
 }
+
+#[test]
+fn the_range_of_a_recorded_tensor_is_given_in_its_own_type() {
+    let launches = [launch("idle", 1, &(allocate(2) + "after: []")), library(Some("large.bin"))];
+    let case = Case::new("", &launches).with("large.bin", &[3, 16_777_217]);
+    says(&case.trace(), "launch 1", &["3 to 16777217"]);
+}

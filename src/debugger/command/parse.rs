@@ -252,6 +252,12 @@ mod tests {
     }
 
     #[test]
+    fn a_reversed_name_may_be_cut() {
+        assert_eq!("reverse-n".parse(), Ok(Command::Move(Direction::Backward, Stride::Line, 1)));
+        assert_eq!("reverse-c".parse(), Ok(Command::Continue(Direction::Backward)));
+    }
+
+    #[test]
     fn the_help_lists_every_topic() {
         for topic in Topic::ALL {
             assert!(Verb::Info.usage().help.contains(topic.name()), "{topic:?}");

@@ -176,10 +176,10 @@ impl Verb {
         Self::ALL.iter().map(|verb| verb.name().to_owned()).chain(reversed)
     }
 
-    /// The reversible verb that `reverse-NAME` stands for.
+    /// The reversible verb that `reverse-NAME` stands for. The name may be cut, since no two of those start alike.
     pub(super) fn reversed(name: &str) -> Option<Self> {
-        let name = name.strip_prefix(Self::REVERSE)?;
-        Self::REVERSIBLE.into_iter().find(|verb| verb.name() == name)
+        let start = name.strip_prefix(Self::REVERSE).filter(|start| !start.is_empty())?;
+        Self::REVERSIBLE.into_iter().find(|verb| verb.name().starts_with(start))
     }
 
     /// The verb that has this name or alias, or else the only one whose name starts so.

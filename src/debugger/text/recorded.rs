@@ -1,14 +1,22 @@
 //! A launch without PTX, and its tensors before and after it.
 
 use crate::debugger::inspect::{RecordedLaunch, RecordedTensor, Snapshot};
+use crate::ptx::{Kind, Type};
 use crate::trace::element_name;
 use crate::trace::host::Frame;
 
-fn snapshot(Snapshot { range, nans, infinities, .. }: &Snapshot) -> String {
-    let range = range.map(|(least, greatest)| match (least as f32, greatest as f32) {
-        (least, greatest) if least == greatest => format!("{least:?}"),
-        (least, greatest) => format!("{least:?} to {greatest:?}"),
-    });
+fn snapshot(Snapshot { range, nans, infinities, .. }: &Snapshot, ty: Type) -> String {
+    let number = |value: f64| match ty {
+        Type::F64 => format!("{value:?}"),
+        _ if ty.kind() == Kind::Float => format!("{:?}", value as f32),
+        _ => format!("{value:.0}"),
+    };
+    let range =
+        range.map(
+            |(least, greatest)| {
+                if least == greatest { number(least) } else { format!("{} to {}", number(least), number(greatest)) }
+            },
+        );
     let counted = |count: u64, what| (count > 0).then(|| format!("{count} {what}"));
     let parts: Vec<_> = [counted(*nans, "NaN"), counted(*infinities, "inf"), range].into_iter().flatten().collect();
     parts.join(", ")
@@ -22,7 +30,7 @@ pub fn recorded_columns(tensor: &RecordedTensor) -> [String; 4] {
         (_, count) => format!("{count} changed"),
     };
     let view = &tensor.view;
-    let held = snapshot(tensor.after.as_ref().unwrap_or(&tensor.before));
+    let held = snapshot(tensor.after.as_ref().unwrap_or(&tensor.before), view.ty);
     [view.name.clone(), format!("{}{:?}", view.ty, view.shape), change, held]
 }
 

@@ -54,7 +54,9 @@ impl App {
             Action::ShiftBlock(by) => return self.shift_block(by),
             Action::ShiftLaunch(by) => return self.shift_launch(by),
             Action::Choose => return self.choose(pane),
-            Action::Check if self.checked.is_some() => return self.act(Action::Show(Pane::Findings)),
+            Action::Check if self.checked.as_ref().is_some_and(|checked| !checked.was_interrupted) => {
+                return self.act(Action::Show(Pane::Findings));
+            }
             Action::Check => return Some(Job::Check),
             Action::Suspend => return Some(Job::Suspend),
             Action::Profile => {

@@ -9,6 +9,7 @@ pub struct Checked {
     pub findings: Vec<Finding>,
     /// Their own sentence on what they covered.
     pub verdict: String,
+    pub was_interrupted: bool,
 }
 
 #[derive(Clone, Copy)]
