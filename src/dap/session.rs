@@ -67,7 +67,7 @@ pub struct Session {
     pub has_new_code: bool,
     shared: Arc<Shared>,
     last_stop: Option<Stop>,
-    /// Whether the editor takes the debuggee for running, or for being somewhere else.
+    /// Whether a `stopped` event is due: the editor thinks that the debuggee is running, or does not know that it has moved.
     owes_stop: bool,
 }
 

@@ -59,6 +59,8 @@ impl Before {
         let mut changed: Vec<_> = differing.map(|(index, _)| RegisterId(index)).collect();
         if was_single_step {
             changed.extend(&self.about_to_write);
+            changed.sort_unstable();
+            changed.dedup();
         }
         changed
     }

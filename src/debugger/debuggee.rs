@@ -9,7 +9,7 @@ use super::expression::Scope;
 use super::symbols::{Location, Sources, Symbols};
 use super::thread::{Coordinates, Moment, Thread};
 use super::timeline::{Provenance, Timeline};
-use super::triton::{NoTiles, Route, Statement, Statements, Whereabouts};
+use super::triton::{NoTiles, Route, RoutePosition, Statement, Statements};
 use crate::machine::{Launch, Memory, Pc, Program, RegisterId, Registers, SourceLine, Status};
 use crate::ptx::Place;
 use crate::trace::{Trace, brief_name};
@@ -72,9 +72,9 @@ impl Debuggee {
     }
 
     /// The focused warp's way through the statements of a Triton kernel, and where it is on that.
-    pub(super) fn route(&self) -> Option<(Arc<Route>, Whereabouts)> {
+    pub(super) fn route(&self) -> Option<(Arc<Route>, RoutePosition)> {
         let route = self.statements.route(&self.timeline)?;
-        Some((route.clone(), self.statements.whereabouts(&self.timeline, route)))
+        Some((route.clone(), self.statements.route_position(&self.timeline, route)))
     }
 
     /// The timeline has come to the moment of a statement on the route.
@@ -94,7 +94,8 @@ impl Debuggee {
     /// The statement that the selected frame is at, or about to come to.
     pub(super) fn selected_statement(&self) -> Option<&Statement> {
         let route = self.statements.route(&self.timeline)?;
-        let calls = || route.calls(self.statements.whereabouts(&self.timeline, route)).map(|(_, statement)| statement);
+        let calls =
+            || route.calls(self.statements.route_position(&self.timeline, route)).map(|(_, statement)| statement);
         let source = self.frame().and_then(|frame| frame.source);
         let at_frame = source.and_then(|at| calls().find(|statement| statement.lines.contains(&at.file, at.line)));
         at_frame.or_else(|| calls().next())
@@ -203,7 +204,7 @@ impl Debuggee {
 
     /// Those of the Triton statement that a command has gone to, whose line need not be that of the instruction.
     fn frames_of_statement(&self) -> Option<Vec<Frame>> {
-        let here = Whereabouts::At(self.statements.pinned(&self.timeline)?);
+        let here = RoutePosition::At(self.statements.pinned(&self.timeline)?);
         let pc = self.pc()?;
         let frames =
             self.statements.route(&self.timeline)?.calls(here).enumerate().map(|(inlines, (_, statement))| Frame {

@@ -64,7 +64,7 @@ pub enum Error {
     #[error("launch {launch} failed when it was run again: {report}")]
     RerunFailed { launch: usize, report: String },
     #[error("{0}")]
-    NoMismatch(Box<Compared>),
+    NoMismatch(Box<MismatchCoverage>),
     /// With the reason that `diff` gave.
     #[error("{0}")]
     NotLogged(String),
@@ -117,7 +117,7 @@ pub enum Error {
 
 /// What `mismatch` has looked at without finding one, from some launch to the end of the trace.
 #[derive(Clone, Debug, Default)]
-pub struct Compared {
+pub struct MismatchCoverage {
     pub first_launch: usize,
     pub launches: usize,
     /// How many of those were compared with a recorded result.
@@ -129,7 +129,7 @@ pub struct Compared {
     pub not_reached: Vec<String>,
 }
 
-impl fmt::Display for Compared {
+impl fmt::Display for MismatchCoverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { first_launch, launches, with_recording, explained, expected, not_reached } = self;
         if *with_recording == 0 && expected.is_empty() {

@@ -11,7 +11,7 @@ use crate::machine::Status;
 /// More lines than this go to the pager.
 const MAX_MESSAGE_LINES: usize = 6;
 
-/// It is done off the thread that draws.
+/// Work that is done on another thread than the one that draws.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Job {
     Commands(Vec<Command>),

@@ -21,4 +21,4 @@ pub use scope::Scope;
 pub use syntax::Expression;
 pub use tensor::Tensor;
 pub use term::{Storage, Term};
-pub use value::{Content, Detail, Number, Unavailable, Value};
+pub use value::{Content, Detail, Number, Unavailable, Value, as_f64};

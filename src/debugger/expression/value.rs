@@ -65,6 +65,11 @@ pub enum Unavailable {
     Unreadable,
 }
 
+/// A float or an integer as an f64, for ranking and for ranges. `None` for plain bits, a predicate or a packed pair.
+pub fn as_f64(value: Scalar) -> Option<f64> {
+    value.float().or_else(|| Some(value.integer()? as f64))
+}
+
 impl Value {
     pub fn of(number: Number) -> Self {
         Self {

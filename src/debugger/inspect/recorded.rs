@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::debugger::error::Error;
+use crate::debugger::expression::as_f64;
 use crate::machine::Memory;
 use crate::machine::memory::RegionId;
 use crate::replay::walk::Walker;
@@ -72,7 +73,7 @@ impl Snapshot {
         };
         let mut snapshot = Self { bytes: bytes.clone(), range: None, nans: 0, infinities: 0 };
         let values = bytes.chunks_exact(size).map(|element| Scalar::from_bytes(view.ty, element));
-        for number in values.filter_map(|value| value.float().or_else(|| Some(value.integer()? as f64))) {
+        for number in values.filter_map(as_f64) {
             snapshot.nans += u64::from(number.is_nan());
             snapshot.infinities += u64::from(number.is_infinite());
             if number.is_finite() {

@@ -27,6 +27,8 @@ pub struct Register {
     pub is_live: bool,
     /// Whether the last command changed it.
     pub has_changed: bool,
+    /// Whether it is one of only a few that the last command changed, as a step does.
+    pub is_step_result: bool,
 }
 
 /// A value with what it is called: a variable's name, or an expression.
@@ -85,15 +87,16 @@ pub(super) fn value_of(scope: &Scope, term: &Term, format: Format, detail: Detai
 pub fn registers(debuggee: &Debuggee) -> Vec<Register> {
     let scope = debuggee.scope();
     let Some(pc) = scope.pc else { return Vec::new() };
+    let was_step = debuggee.changed.len() <= FEW_CHANGES;
     let read = |(id, is_live): (RegisterId, bool)| Register {
         id,
         value: scope.register_value(id),
         is_live,
         has_changed: debuggee.changed.contains(&id),
+        is_step_result: was_step && debuggee.changed.contains(&id),
     };
     let mut registers: Vec<_> = debuggee.symbols.registers(pc).map(read).collect();
-    let was_step = debuggee.changed.len() <= FEW_CHANGES;
-    registers.sort_by_key(|register| !(register.is_live || (register.has_changed && was_step)));
+    registers.sort_by_key(|register| !(register.is_live || register.is_step_result));
     registers
 }
 

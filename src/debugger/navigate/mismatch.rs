@@ -6,7 +6,7 @@
 use super::navigator::Navigator;
 use super::{focus, goto, origin};
 use crate::compare::{Comparison, TextDifference, Verdict, judge_launch};
-use crate::debugger::error::{Compared, Error};
+use crate::debugger::error::{Error, MismatchCoverage};
 use crate::debugger::expression::{Format, Value};
 use crate::debugger::inspect::Variable;
 use crate::debugger::reply::{Answer, Event, Followed, Outcome, OutsideWriter, StopReason, TrailStep};
@@ -16,13 +16,13 @@ use crate::replay::last_writer::Cell;
 use crate::trace::Difference;
 
 /// What a search through the launches comes to.
-enum Finding {
+enum SearchResult {
     Unexpected(Unexpected),
     /// A launch, and how it compares with its recording.
     Judged(usize, Comparison),
     /// A launch did not finish.
     Stopped(StopReason),
-    Nothing(Compared),
+    Nothing(MismatchCoverage),
 }
 
 /// Searches from this launch on, or from an earlier one whose result has been seen to differ.
@@ -37,23 +37,24 @@ pub fn go_to_first(navigator: &mut Navigator, trail: &mut Vec<TrailStep>) -> Res
         .events
         .retain(|event| !matches!(event, Event::Unexpected(_) | Event::Diverged(_) | Event::InputsMayBeStale { .. }));
     match finding {
-        Finding::Unexpected(unexpected) => go_to_unexpected(navigator, trail, unexpected),
-        Finding::Judged(launch, comparison) => go_to_difference(navigator, trail, launch, comparison),
-        Finding::Stopped(reason) => Ok(Outcome::Stopped(reason)),
-        Finding::Nothing(compared) => {
+        SearchResult::Unexpected(unexpected) => go_to_unexpected(navigator, trail, unexpected),
+        SearchResult::Judged(launch, comparison) => go_to_difference(navigator, trail, launch, comparison),
+        SearchResult::Stopped(reason) => Ok(Outcome::Stopped(reason)),
+        SearchResult::Nothing(compared) => {
             navigator.seek_moment(start)?;
             Err(Error::NoMismatch(compared.into()))
         }
     }
 }
 
-fn search(navigator: &mut Navigator) -> Result<Finding, Error> {
+fn search(navigator: &mut Navigator) -> Result<SearchResult, Error> {
     let trace = navigator.debuggee.trace().clone();
     let first_unexpected = navigator.results.first_unexpected().map(|unexpected| unexpected.launch);
     let known = first_unexpected.into_iter().chain(navigator.results.first_diverged());
     let first_launch = known.fold(navigator.timeline().number(), usize::min);
     navigator.timeline().enter_unless_inside(first_launch)?;
-    let mut compared = Compared { first_launch, launches: trace.launches.len() - first_launch, ..Compared::default() };
+    let mut compared =
+        MismatchCoverage { first_launch, launches: trace.launches.len() - first_launch, ..MismatchCoverage::default() };
     let mut undecided = None;
     loop {
         if navigator.debuggee.is_isolated() {
@@ -61,10 +62,10 @@ fn search(navigator: &mut Navigator) -> Result<Finding, Error> {
         }
         navigator.timeline().seek(u64::MAX)?;
         if let Some(fault) = navigator.check_for_end()? {
-            return Ok(Finding::Stopped(fault));
+            return Ok(SearchResult::Stopped(fault));
         }
         if let Some(unexpected) = navigator.results.first_unexpected() {
-            return Ok(Finding::Unexpected(unexpected.clone()));
+            return Ok(SearchResult::Unexpected(unexpected.clone()));
         }
         let launch = navigator.timeline().number();
         let due = navigator.results.due(&navigator.debuggee.timeline);
@@ -74,14 +75,14 @@ fn search(navigator: &mut Navigator) -> Result<Finding, Error> {
             match comparison.verdict() {
                 Verdict::Same => {}
                 Verdict::Explained => compared.explained.extend(comparison.cause().map(|cause| (launch, cause))),
-                Verdict::Undecided => undecided = undecided.or(Some(Finding::Judged(launch, comparison))),
-                Verdict::Mismatch => return Ok(Finding::Judged(launch, comparison)),
+                Verdict::Undecided => undecided = undecided.or(Some(SearchResult::Judged(launch, comparison))),
+                Verdict::Mismatch => return Ok(SearchResult::Judged(launch, comparison)),
             }
         }
         if !matches!(navigator.leave_launch()?, StopReason::LaunchStart) {
             let names = navigator.results.expectations.iter().map(|expectation| &trace.buffer(expectation.buffer).name);
             compared.not_reached = names.filter(|name| !compared.expected.contains(name)).cloned().collect();
-            return Ok(undecided.unwrap_or(Finding::Nothing(compared)));
+            return Ok(undecided.unwrap_or(SearchResult::Nothing(compared)));
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::debugger::reply::{Event, StopReason};
 use crate::debugger::symbols::Location;
 use crate::debugger::thread::Thread;
 use crate::debugger::timeline::{Forward, Hit};
-use crate::debugger::triton::{ClusterProbe, NoTiles, Route, Statement, Whereabouts, is_triton};
+use crate::debugger::triton::{ClusterProbe, NoTiles, Route, RoutePosition, Statement, is_triton};
 use crate::machine::{Position, Status, WarpId};
 
 /// Where a run must pause, to see whether a statement's breakpoint stops it.
@@ -96,11 +96,11 @@ pub fn to_assignment(navigator: &mut Navigator, value: &Expression) -> Result<Op
 fn walk(
     navigator: &mut Navigator,
     route: &Route,
-    here: Whereabouts,
+    here: RoutePosition,
     direction: Direction,
     is_goal: impl Fn(&Statement) -> bool,
 ) -> Result<StopReason, Error> {
-    let (Whereabouts::At(index) | Whereabouts::Before(index)) = here;
+    let (RoutePosition::At(index) | RoutePosition::Before(index)) = here;
     if direction == Direction::Backward {
         let Some(goal) = route.statements[..index].iter().rposition(is_goal) else {
             navigator.debuggee.statements.unpin();
@@ -111,7 +111,7 @@ fn walk(
         return jump(navigator, route, goal).and_then(|()| navigator.stop_for(StopReason::Step));
     }
     let breakpoints = navigator.statement_breakpoints();
-    let first = index + usize::from(here == Whereabouts::At(index));
+    let first = index + usize::from(here == RoutePosition::At(index));
     for (index, statement) in route.statements.iter().enumerate().skip(first) {
         let is_there = is_goal(statement);
         if !is_there && !navigator.breakpoints.any_at_statement(&breakpoints, index, statement) {
@@ -206,16 +206,16 @@ fn last_instruction_hit(navigator: &mut Navigator, cluster: u64, end: u64) -> Re
     timeline.find_previous(&mut probe.without_counting())
 }
 
-/// Goes back to the last statement of this launch at which a breakpoint stops a run, unless `rival` comes later. In a
+/// Goes back to the last statement of this launch at which a breakpoint stops a run, unless `instruction_hit` comes later. In a
 /// block without variables, instructions trigger the breakpoints, as they do going forward.
-pub fn run_back(navigator: &mut Navigator, rival: Option<&Hit>) -> Result<Option<StopReason>, Error> {
+pub fn run_back(navigator: &mut Navigator, instruction_hit: Option<&Hit>) -> Result<Option<StopReason>, Error> {
     let breakpoints = navigator.breakpoints_in_marked_build();
     let timeline = navigator.timeline();
     let launch = timeline.launch().clone();
     let isolated = timeline.history.plans.isolated(launch.number);
     let is_over = timeline.status == Status::Finished;
     let last = isolated.unwrap_or(if is_over { launch.cluster_count() - 1 } else { timeline.focus.cluster(&launch) });
-    let first = isolated.or(rival.map(|hit| hit.thread.cluster(&launch))).unwrap_or(0);
+    let first = isolated.or(instruction_hit.map(|hit| hit.thread.cluster(&launch))).unwrap_or(0);
     let now = timeline.clock();
     // The clusters from this one on are known to have no instruction that a breakpoint stops at.
     let mut without_hits = u64::MAX;
@@ -229,7 +229,7 @@ pub fn run_back(navigator: &mut Navigator, rival: Option<&Hit>) -> Result<Option
         let Some(route) = route_for_breakpoints(navigator)? else {
             if cluster < without_hits {
                 match last_instruction_hit(navigator, cluster, now)? {
-                    Some(hit) if rival.is_some_and(|rival| rival.clock >= hit.clock) => return Ok(None),
+                    Some(hit) if instruction_hit.is_some_and(|known| known.clock >= hit.clock) => return Ok(None),
                     Some(hit) if hit.thread.cluster(&launch) == cluster => {
                         return stop_at_hit(navigator, hit, true).map(Some);
                     }
@@ -251,7 +251,7 @@ pub fn run_back(navigator: &mut Navigator, rival: Option<&Hit>) -> Result<Option
                 continue;
             }
             navigator.seek_position(position(navigator, &route, index))?;
-            if rival.is_some_and(|hit| hit.clock > navigator.timeline().clock()) {
+            if instruction_hit.is_some_and(|hit| hit.clock > navigator.timeline().clock()) {
                 return Ok(None);
             }
             if let Some(reason) = reach(navigator, index, false) {

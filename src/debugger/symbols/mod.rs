@@ -34,7 +34,7 @@ pub struct Symbols {
     places: OnceLock<Arc<Places>>,
     /// For each function, worked out when it is first looked at.
     functions: Vec<OnceLock<FunctionSymbols>>,
-    /// That of the instruction that was asked about last.
+    /// A cache: the code that can have run before the instruction that was asked about last.
     last_past: Mutex<Option<Arc<Past>>>,
 }
 

@@ -50,17 +50,17 @@ pub(super) fn in_full(value: &Value) -> String {
         (Kind::Signed, _) => format!("{signed} ({}, {unsigned} unsigned)", hex(*scalar)),
         _ => format!("{unsigned} ({}, {signed} signed)", hex(*scalar)),
     };
-    number + doubt(value)
+    number + unset_warning(value)
 }
 
-fn doubt(value: &Value) -> &'static str {
+fn unset_warning(value: &Value) -> &'static str {
     if value.may_be_unset { " (may not be set)" } else { "" }
 }
 
 impl Display for Value {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if self.shape.is_empty() {
-            write!(f, "{}{}", self.content, doubt(self))
+            write!(f, "{}{}", self.content, unset_warning(self))
         } else {
             f.write_str(&in_line(self, 0))
         }

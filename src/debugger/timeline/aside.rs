@@ -39,8 +39,8 @@ impl Timeline {
         let machine = self.history.machine(launch, &mut memory)?;
         let mut probe = probe(&machine.launch);
         // Another timeline borrows the history. It only goes forward, so it has no use for checkpoints.
-        let stand_in = History::new(self.trace().clone(), self.history.fuses(), 0, self.progress.interrupt.clone());
-        let history = std::mem::replace(&mut self.history, stand_in);
+        let placeholder = History::new(self.trace().clone(), self.history.fuses(), 0, self.progress.interrupt.clone());
+        let history = std::mem::replace(&mut self.history, placeholder);
         let mut other = Self::of(history, memory, machine, self.progress.clone(), 0);
         let mut search = Search::new(&mut probe, Wanted::Last, Thread::default());
         let outcome = other.begin().and_then(|()| other.advance(&mut search, until));

@@ -96,7 +96,7 @@ impl Timeline {
         };
         let packed = self.history.load_packed(launch.number, &mut self.memory, &watched)?;
         while let Some(next) = self.machine.next_after_gap() {
-            // These clusters need every register, since the debugger may show them. So may it the last.
+            // These clusters need every register, since the debugger may show them. So does the launch's last cluster.
             let shown = only_warp.into_iter().chain([search.focus.warp]).map(|warp| launch.cluster_of(warp.block).0);
             let last = next + self.machine.clusters_waiting() - 1;
             let limit = shown.chain(backoff.tripped_at).filter(|&cluster| cluster >= next).fold(last, u64::min);

@@ -67,7 +67,7 @@ pub struct Timeline {
     /// How many instructions to run between looks at the time and the interrupt.
     slice: u64,
     since_checkpoint: Duration,
-    /// Set once this launch has turned out not to run on several.
+    /// Set once this launch has turned out not to run on several threads.
     needs_one_thread: bool,
     /// Stands in for a warp when no thread has the focus.
     no_warp: (Registers, LocalMemory, SharedMemory),
@@ -240,7 +240,8 @@ impl Timeline {
 
     /// All that kernels have printed up to now.
     pub fn output(&self) -> String {
-        self.history.plans.output_before(self.number()).chain([self.machine.output.as_str()]).collect()
+        let earlier = self.history.plans.outputs_before(self.number()).map(|(_, output)| output);
+        earlier.chain([self.machine.output.as_str()]).collect()
     }
 
     /// The bytes spent on going back.

@@ -173,12 +173,7 @@ impl Plans {
         self.edits_ever_made - self.edit_count()
     }
 
-    /// What the launches before this one have printed.
-    pub(super) fn output_before(&self, launch: usize) -> impl Iterator<Item = &str> {
-        self.outputs_before(launch).map(|(_, output)| output)
-    }
-
-    /// The same, with the number of each.
+    /// What the launches before this one have printed, with the number of each.
     pub fn outputs_before(&self, launch: usize) -> impl Iterator<Item = (usize, &str)> {
         self.entered.range(..launch).map(|(&number, plan)| (number, plan.output.as_str()))
     }

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 pub use build::{Header, MarkedBuild, Site};
-pub use route::{Route, Statement, Whereabouts};
+pub use route::{Route, RoutePosition, Statement};
 pub use side_run::ClusterProbe;
 pub use transcript::MAX_TILE_BYTES;
 pub use variable::{Held, Origin, Tile, Variable};
@@ -220,11 +220,11 @@ impl Statements {
     }
 
     /// Where the focused warp is among the statements of its route.
-    pub fn whereabouts(&self, timeline: &Timeline, route: &Route) -> Whereabouts {
+    pub fn route_position(&self, timeline: &Timeline, route: &Route) -> RoutePosition {
         match (self.pinned(timeline), timeline.pc()) {
-            (Some(statement), _) => Whereabouts::At(statement),
+            (Some(statement), _) => RoutePosition::At(statement),
             (None, Some(pc)) => route.locate(pc, timeline.executed()),
-            (None, None) => Whereabouts::Before(route.statements.len()),
+            (None, None) => RoutePosition::Before(route.statements.len()),
         }
     }
 }

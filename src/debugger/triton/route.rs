@@ -48,7 +48,7 @@ pub struct Route {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Whereabouts {
+pub enum RoutePosition {
     At(usize),
     /// In code that belongs to no statement. After the last statement, this is their number.
     Before(usize),
@@ -200,17 +200,17 @@ impl Route {
     }
 
     /// The statement that an instruction belongs to at some moment.
-    pub(super) fn locate(&self, pc: Pc, moment: u64) -> Whereabouts {
+    pub(super) fn locate(&self, pc: Pc, moment: u64) -> RoutePosition {
         let runs = self.path_of[pc as usize].map_or(&[][..], |path| &self.runs[path]);
         match runs.get(runs.partition_point(|&(start, _)| start <= moment).saturating_sub(1)) {
-            Some(&(_, statement)) => Whereabouts::At(statement),
-            None => Whereabouts::Before(self.first_from(moment)),
+            Some(&(_, statement)) => RoutePosition::At(statement),
+            None => RoutePosition::Before(self.first_from(moment)),
         }
     }
 
-    /// The statement at some whereabouts, and then each that called it, with their indices.
-    pub fn calls(&self, here: Whereabouts) -> impl Iterator<Item = (usize, &Statement)> {
-        let (Whereabouts::At(index) | Whereabouts::Before(index)) = here;
+    /// The statement at a position, and then each that called it, with their indices.
+    pub fn calls(&self, here: RoutePosition) -> impl Iterator<Item = (usize, &Statement)> {
+        let (RoutePosition::At(index) | RoutePosition::Before(index)) = here;
         let innermost = self.statements.len().checked_sub(1).map(|last| index.min(last));
         let indices = std::iter::successors(innermost, |&index| self.statements[index].caller);
         indices.map(|index| (index, &self.statements[index]))

@@ -17,7 +17,7 @@ pub struct Derivation {
 }
 
 impl Derivation {
-    /// What the row of this number, counted from 1, has of something.
+    /// An optional field of the row with this number, counted from 1. It is an error if either is missing.
     fn of_row<'a, T>(&'a self, number: usize, part: impl Fn(&'a Row) -> Option<T>) -> Result<T, Error> {
         let row = self.rows.get(number.wrapping_sub(1)).ok_or(Error::NoSuchRow { count: self.rows.len() })?;
         part(row).ok_or(Error::RowLeadsNowhere(number))

@@ -9,6 +9,7 @@ use super::flow::{Datum, Role};
 use super::lines::Line;
 use super::runs::Run;
 use super::statement::Taken;
+use crate::debugger::expression::as_f64;
 use crate::machine::memory::RegionId;
 use crate::trace::Scalar;
 
@@ -44,7 +45,7 @@ impl Group {
 
     /// The least and the greatest of its numbers.
     pub fn range(&self) -> (Option<Scalar>, Option<Scalar>) {
-        let number = |value: Scalar| Some((value.float().or(value.integer().map(|integer| integer as f64))?, value));
+        let number = |value: Scalar| Some((as_f64(value)?, value));
         let numbers = self.members.iter().filter_map(Taken::value).filter_map(number);
         let order = |a: &(f64, Scalar), b: &(f64, Scalar)| a.0.total_cmp(&b.0);
         let ends = [numbers.clone().min_by(order), numbers.max_by(order)];

@@ -323,7 +323,7 @@ impl Probe for Log {
         if self.blocks.contains(&warp.block) { pc } else { Pc::MAX }
     }
 
-    /// Its whole cluster is spared by a fast-forward.
+    /// Naming one warp keeps a fast-forward from passing over that warp's whole cluster.
     fn only_warp(&self) -> Option<WarpId> {
         Some(WarpId { block: self.blocks[0], warp: 0 })
     }

@@ -10,6 +10,7 @@ mod flow;
 mod groups;
 mod lines;
 mod log;
+mod marked_build;
 mod question;
 mod rows;
 mod runs;
@@ -20,6 +21,7 @@ mod text;
 mod tree;
 
 pub use derivation::{AddressParam, Compared, Derivation, Remark, Role, Row, Site, Unknown};
+pub(super) use marked_build::MarkedDebuggee;
 pub use question::Question;
 pub use text::RowText;
 pub use tree::derive;

@@ -49,12 +49,12 @@ impl Taken {
 
 #[derive(Default)]
 pub struct Statement {
-    /// Of the literals, it has only those that a variable started from or fell back on.
+    /// Its inputs. A literal is among them only if it is the initial or the fallback value of a variable.
     pub taken: Vec<Taken>,
     /// The factors of each product that it adds up.
     pub terms: Vec<[Scalar; 2]>,
     pub position: Option<(usize, usize)>,
-    /// Those that its value is, if that is a predicate, or else those that chose it.
+    /// If its value is a predicate, the comparisons that computed it; otherwise those that selected it.
     pub comparisons: Vec<Compared>,
     pub unknowns: BTreeSet<Unknown>,
 }
@@ -123,7 +123,7 @@ impl Slicer<'_> {
         walk.finish()
     }
 
-    /// What kept other writes from a place.
+    /// The tests that skipped other writes to a place, and so left its value there.
     pub fn tests_that_kept(self, place: Place) -> Statement {
         let mut walk = Walk::new(self, Extent::Line(None));
         if let [Datum::Defined(definition)] = self.flow.contents(place)[..]

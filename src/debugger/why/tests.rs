@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::flow::{Bits, Datum, Definition, Dependence, Flow, Place, Target, Unknown, type_of_element};
 use super::log::{Log, StepId};
 use super::runs::{Run, Runs};
+use crate::debugger::expression::as_f64;
 use crate::debugger::symbols::Sources;
 use crate::debugger::timeline::Timeline;
 use crate::ir::{MatrixFamily, MatrixOp, Operation};
@@ -120,9 +121,8 @@ fn product_values(run: &Run, definition: Definition, dependence: &Dependence) ->
     let Operation::Matrix(MatrixOp::Multiply(multiply)) = &run.flow.log.instruction(definition.step).operation else {
         return None;
     };
-    let number = |value: Scalar| value.float().or(value.integer().map(|integer| integer as f64));
     let mut addends =
-        dependence.terms.iter().map(|&[a, b]| Some(number(a)? * number(b)?)).collect::<Option<Vec<_>>>()?;
+        dependence.terms.iter().map(|&[a, b]| Some(as_f64(a)? * as_f64(b)?)).collect::<Option<Vec<_>>>()?;
     if addends.len() != multiply.shape.k {
         return None;
     }
@@ -130,10 +130,10 @@ fn product_values(run: &Run, definition: Definition, dependence: &Dependence) ->
         addends.iter_mut().for_each(|addend| *addend = -*addend);
     }
     if let Some(c) = dependence.inputs.get(2 * multiply.shape.k) {
-        addends.push(number(run.flow.scalar_at(c.place, c.ty?)?)?);
+        addends.push(as_f64(run.flow.scalar_at(c.place, c.ty?)?)?);
     }
     let ty = type_of_element(multiply.elements[0])?;
-    let made = number(Scalar::new(ty, run.flow.value(Datum::Defined(definition))?))?;
+    let made = as_f64(Scalar::new(ty, run.flow.value(Datum::Defined(definition))?))?;
     let sum: f64 = addends.iter().sum();
     let scale: f64 = addends.iter().map(|addend| addend.abs()).sum();
     // Integers wrap or saturate, and floats overflow.

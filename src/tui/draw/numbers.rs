@@ -1,5 +1,6 @@
 //! The numbers of a matrix: as text that fits a cell, and summed up for a heat map.
 
+use crate::debugger::expression::as_f64;
 use crate::ptx::{Kind, Type};
 use crate::trace::Scalar;
 use crate::tui::state::Look;
@@ -8,7 +9,7 @@ use crate::tui::state::Look;
 const KEY_WIDTH: usize = 6;
 
 pub fn number(value: Scalar) -> f64 {
-    value.float().unwrap_or_else(|| value.integer().map_or(value.bits as f64, |integer| integer as f64))
+    as_f64(value).unwrap_or(value.bits as f64)
 }
 
 /// The width of a cell's text. Floats are rounded to fit, and integers get that of the longest of those `nearby`.

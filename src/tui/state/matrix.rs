@@ -37,6 +37,11 @@ pub struct Grid {
     pub cell_width: usize,
 }
 
+/// The index of an element in row-major order.
+pub fn row_major_index(coordinates: &[u64], shape: &[u64]) -> u64 {
+    coordinates.iter().zip(shape).fold(0, |index, (coordinate, extent)| index * extent + coordinate)
+}
+
 impl MatrixView {
     /// Goes round the looks that are on offer.
     pub fn next_look(&mut self, looks: &[Look]) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fixedbitset::FixedBitSet;
 
-use super::matrix::{Look, MatrixView};
+use super::matrix::{Look, MatrixView, row_major_index};
 use crate::debugger::Debuggee;
 use crate::debugger::expression::Tensor;
 use crate::debugger::inspect::{self, Area};
@@ -73,8 +73,7 @@ impl MemoryPlace {
 
 /// The row-major index of the element that holds a byte.
 fn index_in(tensor: &View, address: u64) -> Option<u64> {
-    let steps = tensor.coordinates_of(address)?.into_iter().zip(&tensor.shape);
-    Some(steps.fold(0, |index, (coordinate, extent)| index * extent + coordinate))
+    Some(row_major_index(&tensor.coordinates_of(address)?, &tensor.shape))
 }
 
 impl MemoryView {

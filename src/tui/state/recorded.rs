@@ -3,7 +3,7 @@
 use super::app::{App, Message};
 use super::layout::Pane;
 use super::listing::Listing;
-use super::matrix::MatrixView;
+use super::matrix::{MatrixView, row_major_index};
 use crate::debugger::expression::Expression;
 use crate::debugger::inspect::{RecordedLaunch, RecordedTensor};
 use crate::machine::SourceLine;
@@ -52,7 +52,7 @@ impl App {
             let shape = &tensors[row].view.shape;
             let fits = [0, shape.len()].contains(&coordinates.len())
                 && coordinates.iter().zip(shape).all(|(at, end)| at < end);
-            fits.then(|| (row, coordinates.iter().zip(shape).fold(0, |index, (at, extent)| index * extent + at)))
+            fits.then(|| (row, row_major_index(&coordinates, shape)))
         });
         match (found, &mut self.recorded) {
             (Some((row, index)), Some(recorded)) => {

@@ -12,9 +12,6 @@ use crate::ptx::Type;
 /// The narrowest that a lane's entry may be.
 const LANE_WIDTH: u16 = 14;
 
-/// A command that changes more registers than this was no step, so its changes are not put first.
-const FEW_CHANGES: usize = 8;
-
 /// Lanes go down one column and then the next.
 pub struct LaneGrid {
     pub columns: usize,
@@ -35,10 +32,9 @@ impl App {
         let earlier = (0..frame.pc).rev().take_while(is_of_line);
         let later = (frame.pc..program.instructions.len() as Pc).take_while(is_of_line);
         let of_line: FxHashSet<RegisterId> = earlier.chain(later).flat_map(used_by).collect();
-        let was_step = registers.iter().filter(|register| register.has_changed).count() <= FEW_CHANGES;
         let rank = |register: &Register| match own.iter().position(|&id| id == register.id) {
             Some(position) => (0, position),
-            None if register.has_changed && was_step => (1, 0),
+            None if register.is_step_result => (1, 0),
             None if !register.is_live => (5, 0),
             None if of_line.contains(&register.id) => (2, 0),
             None if register.value.ty != Type::Pred => (3, 0),

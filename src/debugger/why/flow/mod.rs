@@ -22,6 +22,7 @@ pub use products::type_of_element;
 
 use self::conditions::Deciders;
 use super::log::{Log, StepId};
+use crate::debugger::expression::as_f64;
 use crate::debugger::timeline::Edit;
 use crate::ir::{DataFlow, MatrixOp, Operand, Operation, Warp, WarpOp};
 use crate::machine::{Program, lanes_of};
@@ -37,7 +38,7 @@ pub struct Flow {
 
 /// How far from zero a number is. A NaN is further than any.
 fn magnitude(value: Scalar) -> f64 {
-    let number = value.float().or(value.integer().map(|integer| integer as f64)).unwrap_or(value.bits as f64);
+    let number = as_f64(value).unwrap_or(value.bits as f64);
     if number.is_nan() { f64::INFINITY } else { number.abs() }
 }
 

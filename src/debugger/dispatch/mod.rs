@@ -1,5 +1,7 @@
 //! The debugger's state, and what each command does with it.
 
+mod info;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::breakpoints::{Breakpoint, Breakpoints, Log, Trigger};
 use super::catch::{Catch, Catcher};
 use super::changes::Before;
-use super::command::{Command, Direction, Filter, Goal, Info, Stride, Travel, Verb};
+use super::command::{Command, Direction, Filter, Goal, Stride, Travel, Verb};
 use super::debuggee::Debuggee;
 use super::displays::{Displayed, Displays};
 use super::error::Error;
@@ -17,22 +19,16 @@ use super::inspect::{self, Register, Variable};
 use super::navigate::run::StopAt;
 use super::navigate::{Navigator, focus, goto, mismatch, origin, run, statements, step};
 use super::other_side::OtherSide;
-use super::reply::{
-    Answer, Bookmark, Event, Failure, LaunchSummary, OtherValue, Outcome, RegisterValue, Reply, Stop, StopReason,
-    TrailStep,
-};
+use super::reply::{Answer, Bookmark, Event, Failure, OtherValue, Outcome, Reply, Stop, StopReason, TrailStep};
 use super::results::Results;
 use super::settings::Settings;
 use super::symbols::Location;
 use super::thread::{Coordinates, Moment, Thread};
-use super::tile_why::MarkedDebuggee;
 use super::timeline::{Progress, Timeline};
-use super::triton::NoTiles;
-use super::why::{self, Derivation, Question};
-use super::{completion, edit, reload, stand_in};
+use super::why::{self, Derivation, MarkedDebuggee, Question};
+use super::{completion, edit, placeholder, reload};
 use crate::checks::{self, Profile};
-use crate::machine::{Status, lanes_of};
-use crate::ptx::demangle;
+use crate::machine::lanes_of;
 use crate::trace::{Dim3, Expectation, Recipe, Scalar, Trace, suggestion};
 
 pub struct Debugger {
@@ -63,7 +59,7 @@ impl Debugger {
         settings: Settings,
         progress: Arc<Progress>,
     ) -> Result<Self, Error> {
-        let trace = stand_in::with_runnable_launch(Expectation::lend_shapes(trace, &settings.expectations))?;
+        let trace = placeholder::with_runnable_launch(Expectation::lend_shapes(trace, &settings.expectations))?;
         let launch = launch.or_else(|| trace.launches.iter().position(|launch| launch.no_ptx.is_none())).unwrap_or(0);
         let timeline = Timeline::new(trace, launch, settings.fuse, settings.history_bytes, progress)?;
         let mut results = Results::new(settings.expectations.clone());
@@ -107,7 +103,7 @@ impl Debugger {
 
     /// Whether any launch of the trace can be stepped.
     pub fn has_ptx(&self) -> bool {
-        !self.debuggee.trace().launches.last().is_some_and(stand_in::is_stand_in)
+        !self.debuggee.trace().launches.last().is_some_and(placeholder::is_placeholder)
     }
 
     /// How many launches the trace has of its own.
@@ -532,66 +528,6 @@ impl Debugger {
             Ok(_) => self.choose(Some(block), Some(thread), events),
             Err(_) => Ok(StopReason::LaunchStart),
         }
-    }
-
-    fn info(&self, topic: &Info) -> Result<Answer, Error> {
-        let debuggee = &self.debuggee;
-        Ok(match topic {
-            Info::Position => {
-                let cause =
-                    if let Status::Faulted(fault) = debuggee.status() { Some(fault.cause.clone()) } else { None };
-                Answer::Position(inspect::place(debuggee), cause)
-            }
-            &Info::Registers { all } => Answer::Registers(self.register_values(all)),
-            Info::Params => Answer::Params(inspect::params(debuggee)),
-            Info::Locals => Answer::Locals(
-                inspect::locals(debuggee),
-                debuggee.why_no_tiles().filter(|why| *why != NoTiles::NotTriton),
-            ),
-            Info::Lanes(value, format) => Answer::Lanes(inspect::lanes(debuggee, value.as_ref(), *format)?),
-            Info::Warps => Answer::Warps(inspect::block(debuggee)),
-            Info::Instruction => Answer::Instruction(inspect::current_instruction(debuggee)),
-            Info::Buffers => {
-                let areas = inspect::areas(debuggee);
-                let shapes = areas.iter().map(|area| inspect::area_shape(debuggee, area)).collect();
-                Answer::Buffers {
-                    areas,
-                    shapes,
-                    views: debuggee.trace().launches[debuggee.launch().number].views.clone(),
-                }
-            }
-            Info::Launches => {
-                let launches = debuggee.trace().launches.iter().map(|launch| LaunchSummary {
-                    kernel: demangle(&launch.kernel),
-                    grid: launch.grid,
-                    block: launch.block,
-                    has_ptx: launch.no_ptx.is_none(),
-                    stack: debuggee.trace().launch_stack(launch.number).to_vec(),
-                });
-                Answer::Launches { launches: launches.collect(), current: debuggee.launch().number }
-            }
-            Info::Breakpoints => Answer::Breakpoints(self.breakpoints.list.clone()),
-            Info::Bookmarks => {
-                let bookmarks = self.bookmarks.iter().map(|(name, &moment)| Bookmark { name: name.clone(), moment });
-                Answer::Bookmarks(bookmarks.collect())
-            }
-            Info::Trail => Answer::Trail(self.trail.clone()),
-            Info::Output => Answer::Output(debuggee.output()),
-        })
-    }
-
-    /// By default, those that are live or have just changed. For a thread that has exited none is, so all are given.
-    fn register_values(&self, all: bool) -> Vec<RegisterValue> {
-        let scope = self.debuggee.scope();
-        let mut registers = inspect::registers(&self.debuggee);
-        registers.retain(|register| all || register.is_live || register.has_changed || self.debuggee.pc().is_none());
-        let describe = |register: &Register| RegisterValue {
-            name: scope.program().register(register.id).name.clone(),
-            ty: register.value.ty,
-            value: (!scope.is_unset(register.id)).then(|| scope.number(register.value, Format::Natural)),
-            other: self.other_value(register, Format::Natural),
-        };
-        registers.iter().map(describe).collect()
     }
 }
 

@@ -9,7 +9,7 @@ const KERNEL: &str = "end_of_trace";
 const PTX: &str = ".version 8.0\n.target sm_50\n.address_size 64\n// The trace has no PTX. `info launches` lists its \
                    launches, and `launch N` shows one.\n.entry end_of_trace()\n{\n\tret;\n}\n";
 
-pub fn is_stand_in(launch: &Launch) -> bool {
+pub fn is_placeholder(launch: &Launch) -> bool {
     launch.kernel == KERNEL && launch.after.is_none() && launch.params.is_empty()
 }
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::debuggee::Debuggee;
-use super::error::Error;
-use super::expression::Expression;
-use super::thread::Moment;
-use super::timeline::{Forward, Found, Match, Probe, Timeline};
-use super::triton::{ClusterProbe, MarkedBuild, Origin, Route, Site, Variable};
-use super::why::{self, Derivation, Question, Row};
+use super::{Derivation, Question, Row};
+use crate::debugger::debuggee::Debuggee;
+use crate::debugger::error::Error;
+use crate::debugger::expression::Expression;
+use crate::debugger::thread::Moment;
+use crate::debugger::timeline::{Forward, Found, Match, Probe, Timeline};
+use crate::debugger::triton::{ClusterProbe, MarkedBuild, Origin, Route, Site, Variable};
 use crate::machine::{Launch, Pc, Position, Step, WarpId, lanes_of};
 use crate::replay::last_writer::Cell;
 
@@ -116,9 +116,9 @@ impl MarkedDebuggee {
 
     /// The answer, with the moments of the real debuggee in place of the marked build's.
     pub fn derive(&mut self, question: &Question) -> Result<Derivation, Error> {
-        let mut derivation = why::derive(&mut self.debuggee, question)?;
+        let mut derivation = super::derive(&mut self.debuggee, question)?;
         // The compiler drops the line of code that it moves out of a loop.
-        if let (Some(statement), Some(Row { site: Some(site @ why::Site { source: None, .. }), .. })) =
+        if let (Some(statement), Some(Row { site: Some(site @ super::Site { source: None, .. }), .. })) =
             (self.assignment.take(), derivation.rows.get_mut(1))
         {
             let source = self.route.statements[statement].lines.first();
