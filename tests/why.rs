@@ -133,8 +133,8 @@ fn an_infinity_is_followed_round_a_loop() {
     let decay = kernel(&format!("decay --param rates={} --param out=f32[32] --param 30", path.display()));
     says(&decay, "continue; why out[0]", &["where it began", "rates[3] = 0.0"]);
 
-    // The chain is longer than `why` follows, so it must not claim to have found the start.
-    let long = kernel(&format!("decay --param rates={} --param out=f32[32] --param 200000", path.display()));
+    // The log of this many rounds has a gap, so `why` must not claim to have found the start.
+    let long = kernel(&format!("decay --param rates={} --param out=f32[32] --param 100000", path.display()));
     assert!(!says(&long, "continue; why out[0]", &["it may have begun earlier"]).contains("where it began"));
 }
 

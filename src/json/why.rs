@@ -71,8 +71,8 @@ fn remark(remark: &Remark) -> Json {
         Remark::Literal(value) => json!({"kind": "literal", "value": values::scalar(*value)}),
         Remark::NotOpened => json!({"kind": "not-opened"}),
         Remark::InputsLeftOut(count) => json!({"kind": "inputs-left-out", "count": count}),
-        Remark::FirstNonFinite { lines, began_here } => {
-            json!({"kind": "first-non-finite", "count": lines, "began_here": began_here})
+        Remark::FirstNonFinite { instructions, began_here } => {
+            json!({"kind": "first-non-finite", "count": instructions, "began_here": began_here})
         }
         Remark::OutsideView { view, count, element } => {
             json!({"kind": "outside-view", "view": view, "count": count, "element": element})

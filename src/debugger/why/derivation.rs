@@ -129,9 +129,9 @@ pub enum Remark {
     NotOpened,
     /// So many more lines or buffers went into it.
     InputsLeftOut(usize),
-    /// It is the earliest NaN or infinity that was found, so many lines before the row above.
+    /// It is the earliest NaN or infinity that was found, so many instructions of the launch before the row above.
     FirstNonFinite {
-        lines: usize,
+        instructions: u64,
         /// Whether its line is known to have made it, and not to have been given it.
         began_here: bool,
     },

@@ -57,6 +57,8 @@ pub struct Statement {
     /// If its value is a predicate, the comparisons that computed it; otherwise those that selected it.
     pub comparisons: Vec<Compared>,
     pub unknowns: BTreeSet<Unknown>,
+    /// How many values were gone through to find all this.
+    pub values: usize,
 }
 
 /// A log, with what is known about its program.
@@ -253,7 +255,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        self.statement
+        Statement { values: self.seen.len(), ..self.statement }
     }
 
     fn visit(&mut self, pending: Pending, definition: Definition) {

@@ -136,9 +136,11 @@ fn remark(remark: &Remark) -> String {
         Remark::Literal(value) => format!("from the literal {value}"),
         Remark::NotOpened => "not opened, for lack of room".into(),
         Remark::InputsLeftOut(count) => format!("{count} smaller inputs left out"),
-        Remark::FirstNonFinite { lines, began_here: true } => format!("where it began, {lines} executed lines back"),
-        Remark::FirstNonFinite { lines, began_here: false } => {
-            format!("{lines} executed lines back; it may have begun earlier")
+        Remark::FirstNonFinite { instructions, began_here: true } => {
+            format!("where it began, {instructions} instructions back")
+        }
+        Remark::FirstNonFinite { instructions, began_here: false } => {
+            format!("{instructions} instructions back; it may have begun earlier")
         }
         Remark::InLaunch { launch, kernel } => format!("in launch {launch}, {kernel}"),
         Remark::InBlock(block) => format!("block {block}"),

@@ -22,8 +22,8 @@ use crate::trace::{ModuleId, Scalar, brief_name};
 
 const MAX_ROWS: usize = 48;
 const MAX_INPUTS: usize = 8;
-/// How many lines a NaN is followed back through a loop.
-const MAX_SKIPPED_LINES: usize = 1 << 16;
+/// How many values are gone through to follow a NaN back round a loop.
+const MAX_SKIPPED_VALUES: usize = 1 << 19;
 
 /// An index into the nodes, which are in the order in which they were made.
 type NodeId = usize;
@@ -211,7 +211,7 @@ impl Tree<'_> {
         let is_first_non_finite = row.remarks.iter().any(|remark| matches!(remark, Remark::FirstNonFinite { .. }));
         let opener = *self.opened.entry((run.flow.log.launch.module, slicer.line_of(definition))).or_insert(node);
         if opener != node && !is_first_non_finite {
-            return self.repeat(node, opener, run, &statement);
+            return self.repeat(node, opener, run, definition, &statement);
         }
         self.nodes[node].row.describe(run, &statement, self.runs.sources);
         if let Target::Memory { .. } = definition.target {
@@ -236,14 +236,15 @@ impl Tree<'_> {
     }
 
     /// A line that is open already gets only a reference, unless a NaN has come round a loop to it.
-    fn repeat(&mut self, node: NodeId, opener: NodeId, run: &Rc<Run>, statement: &Statement) {
+    fn repeat(&mut self, node: NodeId, opener: NodeId, run: &Rc<Run>, definition: Definition, statement: &Statement) {
         let [row, first] = [node, opener].map(|id| &self.nodes[id].row);
         let is_same_value = (row.moment, row.value) == (first.moment, first.value);
         if self.nodes[node].is_non_finite && !is_same_value && self.nodes.len() < MAX_ROWS {
             match first_non_finite(run, statement, row.value) {
-                Some((taken, definition, remark)) => {
-                    let first = self.add_definition(node, run, definition, Role::Value, taken.ty);
-                    self.remark(first, remark);
+                Some((taken, earliest, began_here)) => {
+                    let first = self.add_definition(node, run, earliest, Role::Value, taken.ty);
+                    let instructions = run.flow.log.clock(definition.step) - run.flow.log.clock(earliest.step);
+                    self.remark(first, Remark::FirstNonFinite { instructions, began_here });
                 }
                 None => {
                     self.nodes[node].row.describe(run, statement, self.runs.sources);
@@ -315,22 +316,33 @@ impl Tree<'_> {
     }
 }
 
-/// Follows a NaN or an infinity back through lines that only passed it on. Gives the last that it comes to, and the remark
-/// for its row; `None` if this statement made it, or read it from memory.
-fn first_non_finite(run: &Run, statement: &Statement, value: Option<Scalar>) -> Option<(Taken, Definition, Remark)> {
-    let carrier = |statement: &Statement| {
-        let carries = |taken: &&Taken| if is_nan(value) { is_nan(taken.value()) } else { is_non_finite(taken.value()) };
-        statement.taken.iter().filter(|taken| taken.role == Role::Value).find(carries).copied()
+/// Follows a NaN or an infinity back through lines that only passed it on. Gives the last that it comes to, and whether
+/// that line is known to have made it; `None` if this statement made it, or read it from memory.
+fn first_non_finite(run: &Run, statement: &Statement, value: Option<Scalar>) -> Option<(Taken, Definition, bool)> {
+    let carries = |taken: &&Taken| {
+        taken.role == Role::Value && if is_nan(value) { is_nan(taken.value()) } else { is_non_finite(taken.value()) }
     };
-    let defined_carrier = |statement: &Statement| {
-        let taken = carrier(statement)?;
-        if let Datum::Defined(definition) = taken.datum { Some((taken, definition)) } else { None }
+    // A line that feeds itself is one statement over all rounds of its loop. Going to its oldest input passes them at once.
+    let oldest_carrier = |statement: &Statement| {
+        let defined = statement.taken.iter().filter(carries).filter_map(|&taken| match taken.datum {
+            Datum::Defined(definition) => Some((taken, definition)),
+            _ => None,
+        });
+        defined.min_by_key(|(_, definition)| definition.step)
     };
-    let statement_of = |&(taken, definition): &(Taken, Definition)| run.slicer().statement(definition, taken.ty);
-    let chain = std::iter::successors(defined_carrier(statement), |link| defined_carrier(&statement_of(link)));
-    let ((taken, definition), lines) = chain.take(MAX_SKIPPED_LINES).zip(1..).last()?;
-    // The chain also ends at its limit, at global memory, and at the gap of a long log.
-    let last = statement_of(&(taken, definition));
-    let began_here = carrier(&last).is_none() && !last.unknowns.contains(&Unknown::Forgotten);
-    Some((taken, definition, Remark::FirstNonFinite { lines, began_here }))
+    let (mut taken, mut definition) = oldest_carrier(statement)?;
+    let mut values = 0;
+    loop {
+        let earlier = run.slicer().statement(definition, taken.ty);
+        values += earlier.values;
+        match oldest_carrier(&earlier) {
+            Some(carrier) if values < MAX_SKIPPED_VALUES => (taken, definition) = carrier,
+            _ => {
+                let was_given_one = earlier.taken.iter().any(|taken| carries(&taken));
+                let is_cut_off =
+                    [Unknown::Forgotten, Unknown::TooMany].iter().any(|why| earlier.unknowns.contains(why));
+                return Some((taken, definition, !was_given_one && !is_cut_off));
+            }
+        }
+    }
 }
