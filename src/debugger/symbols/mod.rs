@@ -7,6 +7,7 @@ mod places;
 mod sources;
 mod templates;
 mod types;
+mod views;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -17,6 +18,7 @@ pub use location::Location;
 pub use places::Places;
 pub use sources::{Source, Sources};
 pub use templates::template_values;
+pub use views::{is_hidden, missed_view};
 
 use self::assignment::{FrameWrite, Past};
 use crate::machine::{Launch, Pc, Program, RegisterId};
@@ -32,7 +34,7 @@ pub struct Symbols {
     places: OnceLock<Arc<Places>>,
     /// For each function, worked out when it is first looked at.
     functions: Vec<OnceLock<FunctionSymbols>>,
-    /// That of the instruction that was asked about last.
+    /// A cache: the code that can have run before the instruction that was asked about last.
     last_past: Mutex<Option<Arc<Past>>>,
 }
 

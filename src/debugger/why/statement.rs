@@ -49,14 +49,16 @@ impl Taken {
 
 #[derive(Default)]
 pub struct Statement {
-    /// Of the literals, it has only those that a variable started from or fell back on.
+    /// Its inputs. A literal is among them only if it is the initial or the fallback value of a variable.
     pub taken: Vec<Taken>,
     /// The factors of each product that it adds up.
     pub terms: Vec<[Scalar; 2]>,
     pub position: Option<(usize, usize)>,
-    /// Those that its value is, if that is a predicate, or else those that chose it.
+    /// If its value is a predicate, the comparisons that computed it; otherwise those that selected it.
     pub comparisons: Vec<Compared>,
     pub unknowns: BTreeSet<Unknown>,
+    /// How many values were gone through to find all this.
+    pub values: usize,
 }
 
 /// A log, with what is known about its program.
@@ -123,7 +125,7 @@ impl Slicer<'_> {
         walk.finish()
     }
 
-    /// What kept other writes from a place.
+    /// The tests that skipped other writes to a place, and so left its value there.
     pub fn tests_that_kept(self, place: Place) -> Statement {
         let mut walk = Walk::new(self, Extent::Line(None));
         if let [Datum::Defined(definition)] = self.flow.contents(place)[..]
@@ -253,7 +255,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        self.statement
+        Statement { values: self.seen.len(), ..self.statement }
     }
 
     fn visit(&mut self, pending: Pending, definition: Definition) {
