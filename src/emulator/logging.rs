@@ -1,8 +1,8 @@
 //! Telling the host log what a call does.
 
 use super::Emulator;
-use super::api::Api;
-use super::failure::Failure;
+use super::api::{Api, is_library_call};
+use super::failure::{Failure, Status};
 use super::gpu::{Gpu, Work};
 use super::memory::{Extent, Fill, Rows, Transfer};
 use super::protocol::{AfterAccess, Call};
@@ -26,6 +26,18 @@ impl Origin {
 
 fn area(rows: Rows, [width, height, depth]: Extent) -> Area {
     Area::bytes(rows.address, width).repeated(height, rows.pitch).repeated(depth, rows.plane)
+}
+
+/// What the host log says that a failed call returns, if the failure leaves work undone.
+fn refusal(api: Api, name: &str, status: Status) -> Option<&'static str> {
+    if is_library_call(name) {
+        // Programs probe for attributes, algorithms and free memory, and a failed clean-up skips no work.
+        let is_harmless = ["Attribute", "Algo", "Destroy"].iter().any(|word| name.contains(word));
+        // The library's shim turns the status into one of that library's own.
+        return (!is_harmless && status != Status::MemoryAllocation).then_some("an error");
+    }
+    let names = status.names();
+    is_refusal(name, status as u32).then_some(if api == Api::Driver { names.in_driver } else { names.in_runtime })
 }
 
 impl Emulator<'_> {
@@ -70,9 +82,7 @@ impl Emulator<'_> {
             Failure::Explained(status, cause) => (*status, Some(cause.clone())),
             Failure::Refused(..) | Failure::Abandoned => return,
         };
-        if is_refusal(&call.name, status as u32) && gpu.fault != Some(status) {
-            let names = status.names();
-            let error = if api == Api::Driver { names.in_driver } else { names.in_runtime };
+        if let Some(error) = refusal(api, &call.name, status).filter(|_| gpu.fault != Some(status)) {
             let origin = Origin::of(call, gpu);
             self.log(gpu, &origin, Action::Refused { error: error.into(), cause });
         }

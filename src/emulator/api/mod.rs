@@ -122,11 +122,16 @@ const GROUPS: &[(Finder, Needs)] = &[
     (blas_vectors::find, Needs::WorkingContext),
 ];
 
+/// Whether a call is one of cuBLAS, cuBLASLt or cuRAND.
+pub fn is_library_call(name: &str) -> bool {
+    name.starts_with("cublas") || name.starts_with("curand")
+}
+
 pub fn serve(gpu: &mut Gpu, api: Api, call: &protocol::Call, link: &mut Link) -> Outcome<Served> {
     let per_thread = call.name.strip_suffix("_ptsz").or(call.name.strip_suffix("_ptds"));
     let name = per_thread.unwrap_or(&call.name);
     // The libraries come through the driver's shim, and are built on the runtime.
-    let is_library = name.starts_with("cublas") || name.starts_with("curand");
+    let is_library = is_library_call(name);
     let api = if is_library { Api::Runtime(13) } else { api };
     // cuBLAS has each routine again with 64-bit sizes.
     let listed = name.strip_suffix("_64").filter(|_| is_library).unwrap_or(name);
