@@ -215,6 +215,12 @@ fn trial(name: &str, needs_nvcc: bool, test: impl FnOnce(&Path) + Send + 'static
     })
 }
 
+fn a_copy_of_cublas_passes_on_a_kernels_fault(directory: &Path) {
+    build(directory, &source("failed-fetch.cu"), "-lcublas");
+    let recorded = wys(directory, "record -o trace -- ./app", &[]);
+    assert_eq!(recorded.out, "CUBLAS_STATUS_EXECUTION_FAILED\n", "{recorded:?}");
+}
+
 pub fn trials() -> Vec<Trial> {
     macro_rules! listed {
         ($needs_nvcc:literal: $($test:ident),*) => { vec![$(trial(stringify!($test), $needs_nvcc, $test)),*] };
@@ -233,10 +239,13 @@ pub fn trials() -> Vec<Trial> {
         a_damaged_host_log_is_named_and_a_cut_one_is_used,
         names_are_read_from_source
     ));
+    let lacks_cublas = !has_header("cublas_v2.h");
+    let of_cublas = listed!(true: a_copy_of_cublas_passes_on_a_kernels_fault);
+    trials.extend(of_cublas.into_iter().map(|trial| trial.with_ignored_flag(lacks_cublas)));
     for entry in source("reported").read_dir().unwrap() {
         let path = entry.unwrap().path();
         let name = format!("{}_is_found", path.file_stem().unwrap().display());
-        let lacks_library = name.starts_with("cublas") && !has_header("cublas_v2.h");
+        let lacks_library = name.starts_with("cublas") && lacks_cublas;
         let trial = trial(&name, true, move |directory| is_found_and_its_twin_is_clean(directory, &path));
         trials.push(trial.with_ignored_flag(lacks_library));
     }

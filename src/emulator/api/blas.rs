@@ -219,8 +219,6 @@ impl Call<'_> {
         let width = size.saturating_mul(rows as u64);
         let is_dense = from.pitch == width && to.pitch == width;
         let extent = if is_dense { [width.saturating_mul(columns as u64), 1, 1] } else { [width, columns as u64, 1] };
-        let work = self.transfer(to, from, extent, direction)?;
-        let stream = if self.name.contains("Async") { self.argument()? } else { 0 };
-        self.submit(stream, work)
+        self.copy(self.transfer(to, from, extent, direction)?)
     }
 }
