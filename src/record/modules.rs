@@ -34,7 +34,8 @@ pub struct Compiled {
     by_hash: FxHashMap<u128, PathBuf>,
 }
 
-fn cubin_hash(cubin: &[u8]) -> Option<u128> {
+/// Leaves out whatever follows the cubin. `None` for anything but a whole one.
+pub fn cubin_hash(cubin: &[u8]) -> Option<u128> {
     Some(xxh3_128(cubin.get(..cubin_size(cubin)?)?))
 }
 

@@ -3,7 +3,7 @@
 use super::{Api, Call};
 use crate::emulator::enums::memory_type::{DEVICE, HOST, MANAGED_IN_RUNTIME};
 use crate::emulator::enums::{PointerAttribute, PoolAttribute};
-use crate::emulator::failure::{Failure, Outcome, Status, valid};
+use crate::emulator::failure::{Outcome, Status, valid};
 use crate::emulator::gpu::{DEFAULT_POOL, Work};
 use crate::emulator::host::{Device, Ptr};
 use crate::emulator::memory::{ALIGNMENT, Kind, Rows};
@@ -180,7 +180,7 @@ impl Call<'_> {
             Some(_) => return self.gpu.memory.free(address, may_end),
             None => self.no_allocation_at(address),
         };
-        Err(Failure::Explained(Status::InvalidValue, format!("{} was refused: {cause}", self.name)))
+        Err(self.invalid(cause))
     }
 
     /// Says why an address is in no allocation.

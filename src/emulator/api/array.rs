@@ -2,10 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::copy::plane;
+use super::copy::{allowed, plane};
 use super::{Api, Call};
 use crate::emulator::enums::Direction::{self, DeviceToDevice, DeviceToHost, HostToDevice, Inferred};
-use crate::emulator::failure::{Outcome, Status, require, valid};
+use crate::emulator::failure::{Outcome, Status, valid};
 use crate::emulator::host::Ptr;
 use crate::emulator::memory::{Extent, Rows};
 use crate::gpu::descriptors::{ArrayDescriptor, CHANNEL_COUNTS, FORMATS, format_of};
@@ -110,11 +110,6 @@ calls! { call:
         let [to, from] = [to, from].map(|[array, offset]| call.run_in_array([array, offset, 0], size));
         call.copy_run(to?, from?, size, DeviceToDevice)
     };
-}
-
-/// An array is on the device, so a copy with one may go in the direction `other`, or stay there.
-fn allowed(kind: Direction, other: Direction) -> Outcome<Direction> {
-    require([other, DeviceToDevice, Inferred].contains(&kind), Status::InvalidMemcpyDirection).map(|()| kind)
 }
 
 impl ChannelFormat {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{Call, known};
 use crate::emulator::enums::Direction::{self, DeviceToHost, HostToDevice};
-use crate::emulator::failure::{Failure, Outcome, Status, valid};
+use crate::emulator::failure::{Outcome, Status, valid};
 use crate::emulator::gpu::Work;
 use crate::emulator::host::Ptr;
-use crate::emulator::libraries::{BlasHandle, Element, Fill, Matrix, Operation, Routine, Scalar};
+use crate::emulator::libraries::{BlasHandle, Element, FillMode, Matrix, Operation, Routine, Scalar};
 use crate::emulator::memory::Rows;
 
 calls! { call:
@@ -107,8 +107,8 @@ impl Call<'_> {
         Transpose::from_id(self.argument()?)
     }
 
-    pub(super) fn fill_mode(&mut self) -> Outcome<Fill> {
-        known([Fill::Lower, Fill::Upper].get(self.argument::<u32>()? as usize).copied())
+    pub(super) fn fill_mode(&mut self) -> Outcome<FillMode> {
+        known([FillMode::Lower, FillMode::Upper].get(self.argument::<u32>()? as usize).copied())
     }
 
     pub(super) fn element_with_id(&self, id: u32) -> Outcome<Element> {
@@ -182,16 +182,8 @@ impl Call<'_> {
         }
     }
 
-    pub(super) fn invalid(&self, cause: String) -> Failure {
-        Failure::Explained(Status::InvalidValue, format!("{} was refused: {cause}", self.routine_name()))
-    }
-
-    fn routine_name(&self) -> String {
-        self.name.replace("_v2", "")
-    }
-
     pub(super) fn submit_routine(&mut self, stream: u64, operations: Vec<(Operation, usize)>) -> Outcome {
-        let name = self.routine_name();
+        let name = self.plain_name();
         self.submit(stream, [Work::Name(name.clone()), Work::Task(Arc::new(Routine { name, operations }))])
     }
 

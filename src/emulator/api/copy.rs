@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{Api, Call};
 use crate::emulator::enums::Direction::{self, DeviceToDevice, DeviceToHost, HostToDevice, Inferred};
 use crate::emulator::enums::memory_type;
-use crate::emulator::failure::{Failure, Outcome, Status, require, valid};
+use crate::emulator::failure::{Outcome, Status, require, valid};
 use crate::emulator::gpu::Work;
 use crate::emulator::host::{Argument, Device, Host, Ptr, Words};
 use crate::emulator::memory::{Extent, Fill, Rows, Transfer};
@@ -84,12 +84,12 @@ calls! { call:
     cuMemcpyPeer | cuMemcpyPeerAsync(to: u64, _: u64, from: u64, _: u64, size: u64) =>
         call.copy_bytes(to, from, size, DeviceToDevice);
     cudaMemcpyToSymbol | cudaMemcpyToSymbolAsync(symbol: u64, from: u64, size: u64, offset: u64, kind: Direction) => {
-        let to = call.within(symbol, offset, size, kind, HostToDevice)?;
-        call.copy_bytes(to, from, size, kind)
+        let to = call.in_variable(symbol, offset, size)?;
+        call.copy_bytes(to, from, size, allowed(kind, HostToDevice)?)
     };
     cudaMemcpyFromSymbol | cudaMemcpyFromSymbolAsync(to: u64, symbol: u64, size: u64, offset: u64, kind: Direction) => {
-        let from = call.within(symbol, offset, size, kind, DeviceToHost)?;
-        call.copy_bytes(to, from, size, kind)
+        let from = call.in_variable(symbol, offset, size)?;
+        call.copy_bytes(to, from, size, allowed(kind, DeviceToHost)?)
     };
     cudaMemcpy2D | cudaMemcpy2DAsync(to: [u64; 2], from: [u64; 2], width: u64, height: u64, kind: Direction) =>
         call.copy(call.transfer(plane(to), plane(from), [width, height, 1], kind)?);
@@ -129,18 +129,27 @@ pub fn plane([address, pitch]: [u64; 2]) -> Rows {
     Rows { address, pitch, plane: 0 }
 }
 
+/// An array or a variable is on the device, so a copy with one may go in the direction `other`, or stay there.
+pub fn allowed(kind: Direction, other: Direction) -> Outcome<Direction> {
+    require([other, DeviceToDevice, Inferred].contains(&kind), Status::InvalidMemcpyDirection).map(|()| kind)
+}
+
 /// The address that a `CUmemorytype` says is meant.
 fn address_in(kind: u64, on_host: u64, on_device: u64) -> u64 {
     if kind as u32 == memory_type::HOST { on_host } else { on_device }
 }
 
 impl Call<'_> {
-    /// The address of a part of a variable, for a copy that may go in the direction `other` or stay on the device.
-    fn within(&mut self, symbol: u64, offset: u64, size: u64, kind: Direction, other: Direction) -> Outcome<u64> {
+    /// The address of `size` bytes of a variable, which must lie inside it.
+    pub(super) fn in_variable(&mut self, symbol: u64, offset: u64, size: u64) -> Outcome<u64> {
         let range = self.gpu.symbol(symbol)?;
-        valid(offset.saturating_add(size) <= range.end - range.start)?;
-        require([other, DeviceToDevice, Inferred].contains(&kind), Status::InvalidMemcpyDirection)
-            .map(|()| range.start + offset)
+        let room = range.end - range.start;
+        if offset.saturating_add(size) > room {
+            return Err(
+                self.invalid(format!("{size} bytes from offset {offset} do not fit in a variable of {room} bytes"))
+            );
+        }
+        Ok(range.start + offset)
     }
 
     /// The work of a copy, unless it is empty. A side that `kind` says is on the host may be anywhere.
@@ -212,7 +221,7 @@ impl Call<'_> {
             }
             None => self.no_allocation_at(rows.address),
         };
-        Err(Failure::Explained(Status::InvalidValue, format!("{} was refused: {cause}", self.name)))
+        Err(self.invalid(cause))
     }
 
     fn is_async(&self) -> bool {

@@ -15,10 +15,7 @@ const CONTEXT_API_VERSION: u32 = 3020;
 
 calls! { call:
     cudaGetDeviceCount | cuDeviceGetCount(out: Ptr<i32>) => out.set(call.gpu.host.devices);
-    cudaGetDevice(out: Ptr<i32>) => {
-        let current = call.thread().contexts.last().copied();
-        out.set(current.map_or(0, |context| call.gpu.devices.of(context)))
-    };
+    cudaGetDevice(out: Ptr<i32>) => out.set(call.current_device());
     cudaChooseDevice(out: Ptr<i32>) => out.set(0);
     cuDeviceGet(out: Ptr<i32>, device: Device) => out.set(device.0);
     cudaSetDevice(device: Device) => {
@@ -91,8 +88,8 @@ calls! { call:
     };
     cuDevicePrimaryCtxReset(device: Device) => call.reset(device.0);
     cudaDeviceReset | cudaThreadExit() => {
-        let current = call.thread().contexts.last().copied();
-        call.reset(current.map_or(0, |context| call.gpu.devices.of(context)))
+        let device = call.current_device();
+        call.reset(device)
     };
 
     cuCtxCreate(out: Ptr<u64>, flags: u32, device: Device) => call.create_context(&out, flags, device);

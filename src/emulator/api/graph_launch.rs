@@ -163,8 +163,7 @@ impl Call<'_> {
 
     pub(super) fn free_node(&mut self, address: u64) -> Outcome<Node> {
         if !self.gpu.memory.belongs_to_graph(address) {
-            let cause = format!("{} was refused: a graph can free only what a graph allocates", self.name);
-            return Err(Failure::Explained(Status::InvalidValue, cause));
+            return Err(self.invalid("a graph can free only what a graph allocates"));
         }
         Ok(Node::new(NodeType::Free, [Work::Log(Action::Free { address }), Work::Task(Arc::new(Free(address)))]))
     }

@@ -89,13 +89,13 @@ calls! { call:
     };
     cudaGraphAddMemcpyNodeToSymbol | cudaGraphMemcpyNodeSetParamsToSymbol | cudaGraphExecMemcpyNodeSetParamsToSymbol() => {
         let (target, [symbol, from, size, offset], kind) = (call.target()?, call.argument::<[u64; 4]>()?, call.argument()?);
-        let to = call.gpu.symbol(symbol)?.start.saturating_add(offset);
+        let to = call.in_variable(symbol, offset, size)?;
         call.put_copy(target, [to, from, size], kind)
     };
     cudaGraphAddMemcpyNodeFromSymbol | cudaGraphMemcpyNodeSetParamsFromSymbol
     | cudaGraphExecMemcpyNodeSetParamsFromSymbol() => {
         let (target, [to, symbol, size, offset], kind) = (call.target()?, call.argument::<[u64; 4]>()?, call.argument()?);
-        let from = call.gpu.symbol(symbol)?.start.saturating_add(offset);
+        let from = call.in_variable(symbol, offset, size)?;
         call.put_copy(target, [to, from, size], kind)
     };
 

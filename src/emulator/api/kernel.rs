@@ -8,7 +8,7 @@ use super::{Api, Call, known};
 use crate::emulator::enums::{CachePreference, FunctionAttribute};
 use crate::emulator::failure::{Outcome, Status, valid};
 use crate::emulator::gpu::{KernelCall, Work};
-use crate::emulator::hardware::{SHARED_UNIT, WARP_SIZE};
+use crate::emulator::hardware::WARP_SIZE;
 use crate::emulator::host::Ptr;
 use crate::emulator::protocol::Order;
 use crate::record::wire::Geometry;
@@ -81,7 +81,8 @@ calls! { call:
         out: Ptr<u64>, function: u64, blocks: u32, threads: u32
     ) => {
         valid((1..=call.gpu.occupancy(function, threads, 0)?).contains(&blocks))?;
-        let share = call.gpu.hardware.shared_per_multiprocessor / blocks / SHARED_UNIT * SHARED_UNIT;
+        let unit = call.gpu.hardware.shared_unit;
+        let share = call.gpu.hardware.shared_per_multiprocessor / blocks / unit * unit;
         let room = share.saturating_sub(call.gpu.kernel(function)?.static_shared());
         out.set(room.min(call.gpu.max_dynamic_shared(function)?).into())
     };

@@ -40,6 +40,8 @@ mod tensor_map;
 mod texture;
 mod virtual_memory;
 
+use std::fmt::Display;
+
 use super::enums::CaptureMode;
 use super::failure::{Failure, Outcome, Status, require};
 use super::gpu::{Capture, Gpu, LEGACY, PER_THREAD, PRIMARY, Stream, Tails, Thread, Work};
@@ -154,8 +156,7 @@ pub fn serve(gpu: &mut Gpu, api: Api, call: &protocol::Call, link: &mut Link) ->
         if api != Api::Driver {
             call.context()?;
         }
-        let current = call.thread().contexts.last().copied();
-        call.gpu.devices.current = current.map_or(0, |context| call.gpu.devices.of(context));
+        call.gpu.devices.current = call.current_device();
     }
     handler(&mut call).map(|()| call.served)
 }
@@ -178,6 +179,12 @@ impl Call<'_> {
         }
         let current = self.thread().contexts.last().copied();
         Ok(current.filter(|context| self.gpu.contexts.contains_key(context)).ok_or(Status::DeviceUninitialized)?)
+    }
+
+    /// The device of the thread's current context, or the first if it has none.
+    fn current_device(&mut self) -> i32 {
+        let current = self.thread().contexts.last().copied();
+        current.map_or(0, |context| self.gpu.devices.of(context))
     }
 
     /// Gives the program a new handle.
@@ -238,6 +245,16 @@ impl Call<'_> {
             false => capture.mode == CaptureMode::Global && own_mode == CaptureMode::Global,
         };
         self.gpu.streams.invalidate_captures(conflicts, Status::StreamCaptureUnsupported)
+    }
+
+    /// The call's name without the version that a header has added.
+    fn plain_name(&self) -> String {
+        self.name.replace("_v2", "")
+    }
+
+    /// For arguments that CUDA refuses too.
+    fn invalid(&self, cause: impl Display) -> Failure {
+        Failure::Explained(Status::InvalidValue, format!("{} was refused: {cause}", self.plain_name()))
     }
 
     /// For a use of a call that is otherwise served.

@@ -23,8 +23,6 @@ pub const WARP_SIZE: u32 = 32;
 pub const DEFAULT_SHARED: u32 = 48 << 10;
 /// The most blocks that a cluster may have without asking for more.
 pub const PORTABLE_CLUSTER: u32 = 8;
-/// A block's shared memory is rounded up to a multiple of this.
-pub const SHARED_UNIT: u32 = card::HOPPER.shared_unit;
 
 /// The card that the interpreter imitates, to which it dereferences, and what only the driver's API tells of it. Sizes
 /// are in bytes.

@@ -35,8 +35,9 @@ pub enum Batch {
     Listed,
 }
 
+/// `cublasFillMode_t`: the triangle of a matrix that is in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fill {
+pub enum FillMode {
     Lower,
     Upper,
 }
@@ -45,8 +46,8 @@ pub enum Fill {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Structure {
     General,
-    Symmetric(Fill),
-    Triangular { fill: Fill, has_unit_diagonal: bool },
+    Symmetric(FillMode),
+    Triangular { fill: FillMode, has_unit_diagonal: bool },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +57,7 @@ pub enum Scalar {
     InMemory(Matrix),
 }
 
-impl Fill {
+impl FillMode {
     fn holds(self, row: usize, column: usize) -> bool {
         if self == Self::Lower { row >= column } else { row <= column }
     }

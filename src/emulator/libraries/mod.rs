@@ -11,15 +11,14 @@ mod operation;
 mod routine;
 
 use rustc_hash::FxHashMap;
-use xxhash_rust::xxh3::xxh3_128;
 
 pub use self::dense::Number;
 pub use self::element::Element;
 pub use self::epilogue::{Activation, Epilogue, Gradient};
-pub use self::matrix::{Batch, Fill, Matrix, Scalar, Structure};
+pub use self::matrix::{Batch, FillMode, Matrix, Scalar, Structure};
 pub use self::operation::{Operation, Product, Reduction};
 pub use self::routine::Routine;
-use crate::record::abi::cubin_size;
+use crate::record::cubin_hash;
 
 /// What the libraries keep for one process.
 #[derive(Default)]
@@ -39,10 +38,6 @@ pub struct BlasHandle {
     pub math_mode: u32,
     pub atomics_mode: u32,
     pub multiprocessors: u32,
-}
-
-fn cubin_hash(image: &[u8]) -> Option<u128> {
-    Some(xxh3_128(image.get(..cubin_size(image)?)?))
 }
 
 impl Libraries {

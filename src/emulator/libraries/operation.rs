@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::dense::{Dense, Number};
 use super::epilogue::Epilogue;
-use super::matrix::{Fill, Matrix, Scalar, Structure};
+use super::matrix::{FillMode, Matrix, Scalar, Structure};
 use crate::emulator::failure::Outcome;
 use crate::emulator::memory::DeviceMemory;
 
@@ -149,7 +149,7 @@ impl Operation {
             }
             Self::Solve { alpha, triangle, b } => {
                 let mut x = sum(b, &[(*alpha, *b)], memory)?;
-                let is_lower = matches!(triangle.structure, Structure::Triangular { fill: Fill::Lower, .. });
+                let is_lower = matches!(triangle.structure, Structure::Triangular { fill: FillMode::Lower, .. });
                 x.solve(&triangle.read(memory)?, is_lower);
                 b.write(memory, &x)
             }
