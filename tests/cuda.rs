@@ -208,7 +208,7 @@ fn each_device_has_its_own_memory_and_variables(directory: &Path) {
     let with_access = wys(directory, "check --devices 2 -- ./app", &[]);
     let expected = "2 devices\n\
         cudaDeviceEnablePeerAccess(0, 0): cudaErrorPeerAccessAlreadyEnabled, last 704\n\
-        may access 1, second 2031\nfirst 2131\npointer on 1, stream on 1\n";
+        may access 1, second 2031\nfirst 2131\npointer on 1, stream on 1\npooled on 1, bus 1, same UUID 0\n";
     assert!(with_access.status == 0 && with_access.out.starts_with(expected), "{with_access:?}");
     let without = wys(directory, "record -o trace --devices 2 -- ./app trespass", &[]);
     assert!(without.out.ends_with("failed with 700\n") && without.err.contains("without peer access"), "{without:?}");

@@ -45,7 +45,7 @@ impl Emulator<'_> {
     pub(super) fn log_work(&self, gpu: &mut Gpu, origin: &mut Origin, work: &Work) {
         gpu.watch.launch_ended(&mut gpu.memory);
         let asynchronous = origin.site.call.contains("Async");
-        let kind = |rows: Rows| gpu.memory.logged_kind(rows.address);
+        let kind = |rows: Rows| gpu.memory.cuda_kind(rows.address);
         let action = match *work {
             Work::Enter(stream) => return origin.stream = Some(stream),
             Work::Name(ref name) => return origin.site.call.clone_from(name),

@@ -89,8 +89,8 @@ impl Watch {
             Action::Set { to, to_memory, .. } => guard(to, *to_memory, true),
             Action::Launch { .. } => self.last_launch = Some(epoch),
             Action::Compute { reads, writes } => {
-                reads.iter().for_each(|area| guard(area, memory.logged_kind(area.address), false));
-                writes.iter().for_each(|area| guard(area, memory.logged_kind(area.address), true));
+                reads.iter().for_each(|area| guard(area, memory.cuda_kind(area.address), false));
+                writes.iter().for_each(|area| guard(area, memory.cuda_kind(area.address), true));
             }
             _ => {}
         }
@@ -126,7 +126,7 @@ impl Watch {
     pub fn launch_ended(&mut self, memory: &mut DeviceMemory) {
         for (bytes, is_changed) in std::mem::take(&mut memory.process.reached) {
             if let (Some(epoch), MemoryKind::Pinned | MemoryKind::Managed) =
-                (self.last_launch, memory.logged_kind(bytes.start))
+                (self.last_launch, memory.cuda_kind(bytes.start))
             {
                 self.guard(bytes, is_changed, false, epoch, memory);
             }
@@ -210,8 +210,9 @@ impl Watch {
 }
 
 impl DeviceMemory {
-    /// What the host log calls the memory at an address. The host's code never touches a tensor by itself.
-    pub fn logged_kind(&self, address: u64) -> MemoryKind {
+    /// The kind of memory at an address, as the program and the host log know it. A tensor counts as device memory,
+    /// although wys maps it on the host too.
+    pub fn cuda_kind(&self, address: u64) -> MemoryKind {
         match self.at(address).map(|(_, found)| found.kind) {
             None => MemoryKind::Pageable,
             Some(Kind::Pinned(_) | Kind::Registered(_)) => MemoryKind::Pinned,

@@ -30,6 +30,18 @@ doubled(doubled(x).view(6))
     assert trace.check().is_clean
 
 
+def test_cuda_calls_a_tensor_device_memory(record):
+    trace = record("""
+import ctypes
+x = doubled(torch.ones(6, device="cuda"))
+attributes = (ctypes.c_int * 32)()
+status = ctypes.CDLL("libcudart.so.13").cudaPointerGetAttributes(attributes, ctypes.c_void_p(x.data_ptr()))
+cudaMemoryTypeDevice = 2
+assert (status, attributes[0]) == (0, cudaMemoryTypeDevice)
+""")
+    assert kernels(trace) == ["double"]
+
+
 def test_a_launch_keeps_its_views_and_its_stack(record):
     trace = record("""
 class Layer(torch.nn.Module):

@@ -4,7 +4,7 @@ use super::{Api, Call, known};
 use crate::emulator::enums::{BankWidth, CachePreference, Limit};
 use crate::emulator::failure::{Outcome, Status, require, valid};
 use crate::emulator::gpu::PRIMARY;
-use crate::emulator::hardware::{NAME, UUID};
+use crate::emulator::hardware::{NAME, uuid_of};
 use crate::emulator::host::{Device, Ptr, Text};
 
 /// Flags of a context.
@@ -25,14 +25,14 @@ calls! { call:
         call.context().map(drop)
     };
     cudaInitDevice(_: Device) => Ok(());
-    cudaGetDeviceProperties(out: Ptr<u8>, _: Device) =>
-        out.set_many(&call.gpu.hardware.properties(if call.api == Api::Runtime(12) { 12 } else { 13 }));
-    cudaDeviceGetAttribute | cuDeviceGetAttribute(out: Ptr<i32>, id: u32, _: Device) =>
-        out.set(known(call.gpu.hardware.attribute_by_id(id))?);
+    cudaGetDeviceProperties(out: Ptr<u8>, device: Device) =>
+        out.set_many(&call.gpu.hardware.properties(if call.api == Api::Runtime(12) { 12 } else { 13 }, device.0));
+    cudaDeviceGetAttribute | cuDeviceGetAttribute(out: Ptr<i32>, id: u32, device: Device) =>
+        out.set(known(call.gpu.hardware.attribute_by_id(id, device.0))?);
     cuDeviceGetName(out: Text, room: i32, _: Device) => out.set_text(NAME, room);
     cudaDeviceGetPCIBusId | cuDeviceGetPCIBusId(out: Text, room: i32, device: Device) =>
         out.set_text(&format!("0000:{:02X}:00.0", device.0), room);
-    cuDeviceGetUuid(out: Ptr<[u8; 16]>, device: Device) => out.set(UUID.map(|byte| byte ^ device.0 as u8));
+    cuDeviceGetUuid(out: Ptr<[u8; 16]>, device: Device) => out.set(uuid_of(device.0));
     cuDeviceTotalMem(out: Ptr<u64>, _: Device) => out.set(call.gpu.memory.capacity);
     cuDeviceComputeCapability(major: Ptr<u32>, minor: Ptr<u32>, _: Device) =>
         major.set(call.gpu.hardware.sm / 10).and(minor.set(call.gpu.hardware.sm % 10));
@@ -159,7 +159,7 @@ impl Call<'_> {
 
     fn create_context(&mut self, out: &Ptr<u64>, flags: u32, Device(device): Device) -> Outcome {
         let context = self.create(out)?;
-        self.gpu.devices.note_context(context, device);
+        self.gpu.devices.assign(context, device);
         self.gpu.contexts.insert(context, flags);
         self.push_context(context)
     }

@@ -34,6 +34,8 @@ mod graph_nodes;
 mod kernel;
 mod library;
 mod module;
+mod pointer;
+mod pool;
 mod python;
 mod stream;
 mod tensor_map;
@@ -67,6 +69,16 @@ impl Api {
 /// The variant that a program means by a number.
 fn known<T>(variant: Option<T>) -> Outcome<T> {
     Ok(variant.ok_or(Status::InvalidValue)?)
+}
+
+/// The bytes of a C `int`.
+fn int(value: u32) -> Vec<u8> {
+    value.to_le_bytes().into()
+}
+
+/// The bytes of a pointer or a `size_t`.
+fn word(value: u64) -> Vec<u8> {
+    value.to_le_bytes().into()
 }
 
 pub struct Served {
@@ -108,6 +120,8 @@ const GROUPS: &[(Finder, Needs)] = &[
     (stream::find, Needs::WorkingContext),
     (copy::find, Needs::WorkingContext),
     (allocation::find, Needs::WorkingContext),
+    (pool::find, Needs::WorkingContext),
+    (pointer::find, Needs::WorkingContext),
     (module::find, Needs::WorkingContext),
     (capture::find, Needs::WorkingContext),
     (graph::find, Needs::WorkingContext),

@@ -91,7 +91,7 @@ impl Call<'_> {
         self.gpu.streams.stream(stream)
     }
 
-    fn context_of(&mut self, stream: u64) -> Outcome<u64> {
+    pub(super) fn context_of(&mut self, stream: u64) -> Outcome<u64> {
         if stream > PER_THREAD { Ok(self.stream_state(stream)?.context) } else { self.context() }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Gpu, PRIMARY};
+use super::{DEFAULT_POOL, Gpu, PRIMARY};
 use crate::emulator::Policy;
 use crate::emulator::failure::Outcome;
 use crate::emulator::gpu::Work;
@@ -13,35 +13,46 @@ use crate::emulator::reporter::Reporter;
 use crate::emulator::task::Task;
 use crate::trace::host::{Action, Area};
 
-/// Primary contexts are this far apart, among handles that are never reached otherwise.
-const PRIMARY_STEP: u64 = 1 << 40;
+/// The devices' primary contexts and default pools are this far apart, among handles that are never reached otherwise.
+const DEVICE_STEP: u64 = 1 << 40;
 
 #[derive(Default)]
 pub struct Devices {
     /// The device of the thread whose call is being read.
     pub current: i32,
-    /// The device of each context that is not on the first.
+    /// The device of each context and pool. Any other handle belongs to the first.
     ordinals: FxHashMap<u64, i32>,
     /// A kernel on the first of each pair may reach the memory of the second.
     pub peers: FxHashSet<(i32, i32)>,
 }
 
 impl Devices {
-    pub fn of(&self, context: u64) -> i32 {
-        self.ordinals.get(&context).copied().unwrap_or(0)
+    pub fn of(&self, handle: u64) -> i32 {
+        self.ordinals.get(&handle).copied().unwrap_or(0)
     }
 
-    pub fn note_context(&mut self, context: u64, device: i32) {
-        self.ordinals.insert(context, device);
+    pub fn assign(&mut self, handle: u64, device: i32) {
+        self.ordinals.insert(handle, device);
     }
 }
 
 impl Gpu {
     pub fn primary_context(&mut self, device: i32) -> u64 {
-        let context = PRIMARY + device as u64 * PRIMARY_STEP;
-        self.devices.note_context(context, device);
+        let context = PRIMARY + device as u64 * DEVICE_STEP;
+        self.devices.assign(context, device);
         self.contexts.entry(context).or_default();
         context
+    }
+
+    pub fn default_pool(&mut self, device: i32) -> u64 {
+        let pool = DEFAULT_POOL + device as u64 * DEVICE_STEP;
+        self.add_pool(pool, device);
+        pool
+    }
+
+    pub fn add_pool(&mut self, pool: u64, device: i32) {
+        self.devices.assign(pool, device);
+        self.pools.entry(pool).or_default();
     }
 
     /// A device whose memory a kernel on `device` has used since a time, although it has no access to it.

@@ -42,7 +42,8 @@ const HANDLES: std::ops::Range<u64> = 0x4CDA << 48..0x4CDB << 48;
 const HANDLE_STEP: u64 = 16;
 /// The context that the runtime uses.
 pub const PRIMARY: u64 = HANDLES.start + HANDLE_STEP;
-pub const DEFAULT_POOL: u64 = PRIMARY + HANDLE_STEP;
+/// That of the first device.
+const DEFAULT_POOL: u64 = PRIMARY + HANDLE_STEP;
 
 pub struct Gpu {
     pub hardware: &'static Hardware,
@@ -66,7 +67,8 @@ pub struct Gpu {
     pub cache_preference: CachePreference,
     /// For each memory pool, the attributes that the program has set.
     pub pools: FxHashMap<u64, FxHashMap<PoolAttribute, u64>>,
-    pub current_pool: u64,
+    /// By device, the pool that the program has put in the place of the default one.
+    pub chosen_pools: FxHashMap<i32, u64>,
     /// What kernels have printed since the program last waited.
     pub output: String,
     /// After a kernel has failed, nothing more runs.
@@ -121,8 +123,8 @@ impl Gpu {
             has_runtime: false,
             limits: FxHashMap::default(),
             cache_preference: CachePreference::None,
-            pools: FxHashMap::from_iter([(DEFAULT_POOL, FxHashMap::default())]),
-            current_pool: DEFAULT_POOL,
+            pools: FxHashMap::default(),
+            chosen_pools: FxHashMap::default(),
             output: String::new(),
             fault: None,
             has_shown_fault: false,

@@ -139,12 +139,12 @@ c_enum! {
 
 impl Hardware {
     /// `None` if CUDA has no such attribute.
-    pub fn attribute_by_id(&self, id: u32) -> Option<i32> {
-        let value = DeviceAttribute::from_id(id).map_or(0, |attribute| self.attribute(attribute));
+    pub fn attribute_by_id(&self, id: u32, device: i32) -> Option<i32> {
+        let value = DeviceAttribute::from_id(id).map_or(0, |attribute| self.attribute(attribute, device));
         (1..ATTRIBUTE_COUNT).contains(&id).then_some(value)
     }
 
-    pub(super) fn attribute(&self, attribute: DeviceAttribute) -> i32 {
+    pub(super) fn attribute(&self, attribute: DeviceAttribute, device: i32) -> i32 {
         use DeviceAttribute::*;
         match attribute {
             MaxThreadsPerBlock | MaxBlockDimX | MaxBlockDimY => MAX_THREADS_PER_BLOCK as i32,
@@ -170,6 +170,7 @@ impl Hardware {
             ClusterLaunch => (self.largest_cluster > 1).into(),
             TensorMapAccessSupported => (self.sm >= 90).into(),
 
+            PciBusId => device,
             // The rest are as an H200 gave them.
             MaxBlockDimZ => 64,
             MaxGridDimX | MaxPitch => i32::MAX,
@@ -238,7 +239,6 @@ impl Hardware {
             KernelExecTimeout
             | Integrated
             | ComputeMode
-            | PciBusId
             | PciDeviceId
             | TccDriver
             | PciDomainId

@@ -16,7 +16,6 @@ use crate::ptx::fatbin::ptx_targets;
 use crate::trace::limits;
 
 pub const NAME: &str = "wys interpreter";
-pub const UUID: [u8; 16] = *b"wys interpreter.";
 
 pub const WARP_SIZE: u32 = 32;
 /// The shared memory that a block may have without asking for more.
@@ -73,6 +72,10 @@ impl Deref for Hardware {
     fn deref(&self) -> &card::Card {
         &self.imitated
     }
+}
+
+pub fn uuid_of(device: i32) -> [u8; 16] {
+    b"wys interpreter.".map(|byte| byte ^ device as u8)
 }
 
 /// For each fatbin in a program's own file, the architectures for which it has PTX.

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::attributes::DeviceAttribute::{self, *};
-use super::{Hardware, NAME, UUID};
+use super::{Hardware, NAME, uuid_of};
 
 const SIZE_IN_12: usize = 1032;
 const SIZE_IN_13: usize = 1008;
@@ -67,14 +67,14 @@ const REMOVED_IN_13: &[DeviceAttribute] = &[
 
 impl Hardware {
     /// `version` is the runtime's major version.
-    pub fn properties(&self, version: u32) -> Vec<u8> {
-        let mut identity = Identity { uuid: UUID, memory: self.usable_memory(), ..Identity::zeroed() };
+    pub fn properties(&self, version: u32, device: i32) -> Vec<u8> {
+        let mut identity = Identity { uuid: uuid_of(device), memory: self.usable_memory(), ..Identity::zeroed() };
         identity.name[..NAME.len()].copy_from_slice(NAME.as_bytes());
         let mut bytes = bytemuck::bytes_of(&identity).to_vec();
         for field in FIELDS.iter().filter(|field| version < 13 || !REMOVED_IN_13.contains(field)) {
             let size = if SIZES.contains(field) { size_of::<u64>() } else { size_of::<i32>() };
             bytes.resize(bytes.len().next_multiple_of(size), 0);
-            bytes.extend(&i64::from(self.attribute(*field)).to_le_bytes()[..size]);
+            bytes.extend(&i64::from(self.attribute(*field, device)).to_le_bytes()[..size]);
         }
         bytes.resize(if version < 13 { SIZE_IN_12 } else { SIZE_IN_13 }, 0);
         bytes

@@ -1,4 +1,6 @@
 // Two devices, which one GPU cannot stand in for. With an argument, a kernel reads the other's memory without access.
+#include <cstring>
+
 #include "../show.h"
 
 __device__ int offset = 100;
@@ -41,4 +43,13 @@ int main(int argc, char **)
     MUST(cudaPointerGetAttributes(&attributes, on_second));
     MUST(cudaStreamGetDevice(stream, &device));
     printf("pointer on %d, stream on %d\n", attributes.device, device);
+
+    int *pooled;
+    cudaDeviceProp first, second;
+    MUST(cudaMallocAsync(&pooled, 4, stream));
+    MUST(cudaPointerGetAttributes(&attributes, pooled));
+    MUST(cudaGetDeviceProperties(&first, 0));
+    MUST(cudaGetDeviceProperties(&second, 1));
+    bool same_uuid = memcmp(&first.uuid, &second.uuid, sizeof first.uuid) == 0;
+    printf("pooled on %d, bus %d, same UUID %d\n", attributes.device, second.pciBusID, same_uuid);
 }
