@@ -152,3 +152,12 @@ fn zstd_of_zeros(mebibytes: usize) -> Vec<u8> {
     let blocks = (1..=8 * mebibytes).flat_map(|number| block(number == 8 * mebibytes));
     [0x28, 0xb5, 0x2f, 0xfd, 0, 0x58].into_iter().chain(blocks).collect()
 }
+
+#[test]
+fn an_option_that_could_have_no_effect_is_refused() {
+    let case = Case::new();
+    case.wys("run t --profile --expect out=t/out.npy").is(2, "cannot be used with");
+    case.wys("check t --devices 2").is(2, "cannot be used with");
+    case.wys("run t --rtol nan").is(2, "it must be 0 or more");
+    case.wys("run t --atol=-1").is(2, "it must be 0 or more");
+}

@@ -18,7 +18,7 @@ use crate::trace::{Overrides, Trace};
 #[derive(clap::Args)]
 pub struct Args {
     /// A trace directory, or its trace.yaml
-    #[arg(required_unless_present = "program", conflicts_with_all = ["program", "backend", "save", "kernel", "stop_after"])]
+    #[arg(required_unless_present = "program", conflicts_with_all = ["program", "backend", "save", "kernel", "stop_after", "devices"])]
     trace: Option<PathBuf>,
     /// The launches to check: N, A..B (both included), A.. or ..B
     #[arg(long, value_name = "A..B", value_parser = parse_range)]

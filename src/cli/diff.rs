@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::run::parse_range;
-use super::session::Subject;
+use super::session::{Subject, parse_tolerance};
 use super::{Exit, Result, console};
 use crate::diff::{self, Other, Settings};
 use crate::replay::Backend;
@@ -61,10 +61,6 @@ enum Against {
     Recording,
     /// The interpreter, running --other-module
     Cpu,
-}
-
-fn parse_tolerance(text: &str) -> Result<f64> {
-    Some(text.parse()?).filter(|value: &f64| *value >= 0.0).ok_or("it must be 0 or more".into())
 }
 
 fn other(args: &Args, trace: &Arc<Trace>, settings: &Settings) -> Result<Other> {

@@ -83,10 +83,15 @@ pub struct Expectations {
     #[arg(long, value_name = "BUFFER=REFERENCE")]
     expect: Vec<String>,
     /// A float may differ from --expect by ATOL + RTOL * |expected|
-    #[arg(long, default_value_t = 1e-5)]
+    #[arg(long, default_value_t = 1e-5, value_parser = parse_tolerance)]
     rtol: f64,
-    #[arg(long, default_value_t = 1e-8)]
+    /// See --rtol
+    #[arg(long, default_value_t = 1e-8, value_parser = parse_tolerance)]
     atol: f64,
+}
+
+pub fn parse_tolerance(text: &str) -> Result<f64> {
+    Some(text.parse()?).filter(|value: &f64| *value >= 0.0).ok_or("it must be 0 or more".into())
 }
 
 impl Expectations {
@@ -154,10 +159,9 @@ impl Args {
     fn subject(&self) -> Result<Subject> {
         let Some(path) = self.source_file() else {
             if self.source.is_given() {
-                return Err(
-                    "--nvcc, --backend, --launches, --stop-after and arguments are for a program, or a .cu or .py file"
-                        .into(),
-                );
+                return Err("--nvcc, --backend, --devices, --launches, --stop-after and arguments are for a program, \
+                     or a .cu or .py file"
+                    .into());
             }
             return Ok(self.subject.clone());
         };

@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long)]
     no_fuse: bool,
     /// Instead of comparing, count executions, active lanes, bank conflicts and sectors for each line
-    #[arg(long, conflicts_with_all = ["backend", "out", "chain", "keep_going"])]
+    #[arg(long, conflicts_with_all = ["backend", "out", "chain", "keep_going", "expect"])]
     profile: bool,
     /// Print JSON
     #[arg(long)]
