@@ -235,8 +235,10 @@ fn prepare_environment(recording: &Recording, harness: &Harness, program: &mut C
 
 fn report(recording: &Recording, summary: &Summary, ended: &Ended, destination: &Destination) {
     let is_kept = recording.purpose == Purpose::Keep;
+    // Without a launch, there is a trace only if the host's own calls give `wys check` something to report.
+    let is_of_use = summary.launches > 0 || summary.has_refusals && (is_kept || recording.purpose == Purpose::Check);
     // A command that goes on to open the trace shows its notes and losses then.
-    let is_opened = !is_kept && summary.launches > 0;
+    let is_opened = !is_kept && is_of_use;
     if !is_opened {
         summary.notes.iter().for_each(|note| recording.say(format!("note: {note}")));
     }
@@ -254,7 +256,7 @@ fn report(recording: &Recording, summary: &Summary, ended: &Ended, destination: 
         }
         return;
     }
-    if summary.launches == 0 {
+    if !is_of_use {
         return recording.say(format!("nothing is saved{}", why_nothing_is_saved(recording.backend, summary, ended)));
     }
     if !is_kept {
@@ -264,14 +266,19 @@ fn report(recording: &Recording, summary: &Summary, ended: &Ended, destination: 
         let sources = summary.sources.join("\n  ");
         recording.say(format!("the trace holds these sources (`--no-sources` leaves them out):\n  {sources}"));
     }
-    let how = if recording.backend == BackendName::Cpu { ", run by the interpreter," } else { "" };
-    recording.say(format!(
-        "saved {}{how} to {}",
-        amount(summary.launches, summary.bytes),
-        destination.path().display()
-    ));
+    let trace = destination.path().display();
+    if summary.launches == 0 {
+        recording.say(format!("saved no launch, but the program's calls; `wys check {trace}` says which went wrong"));
+    } else {
+        let how = if recording.backend == BackendName::Cpu { ", run by the interpreter," } else { "" };
+        recording.say(format!("saved {}{how} to {trace}", amount(summary.launches, summary.bytes)));
+    }
     if destination.has_old_trace() {
-        let reason = if ended.status == 0 { "the new one is not whole" } else { "the program failed" };
+        let reason = match (ended.status, summary.launches) {
+            (0, 0) => "the new one has no launch",
+            (0, _) => "the new one is not whole",
+            _ => "the program failed",
+        };
         recording.say(format!("the old trace stays in {}, since {reason}", recording.out.display()));
     }
 }

@@ -215,6 +215,19 @@ fn trial(name: &str, needs_nvcc: bool, test: impl FnOnce(&Path) + Send + 'static
     })
 }
 
+fn a_trace_with_only_a_refused_launch_is_saved(directory: &Path) {
+    std::fs::write(directory.join("app.cu"), "__global__ void k() {} int main() { k<<<1, 2000>>>(); }").unwrap();
+    build(directory, &directory.join("app.cu"), "");
+    let recorded = wys(directory, "record -o trace -- ./app", &[]);
+    assert!(recorded.err.contains("saved no launch") && recorded.err.contains("`wys check trace`"), "{recorded:?}");
+    let checked = wys(directory, "check trace", &[]);
+    assert!(checked.status == 1 && checked.out.contains("refused-call"), "{checked:?}");
+}
+
+fn a_product_that_overruns_its_result_is_found(directory: &Path) {
+    is_found_and_its_twin_is_clean(directory, &source("cublas-overruns-its-result.cu"));
+}
+
 fn a_copy_of_cublas_passes_on_a_kernels_fault(directory: &Path) {
     build(directory, &source("failed-fetch.cu"), "-lcublas");
     let recorded = wys(directory, "record -o trace -- ./app", &[]);
@@ -229,6 +242,7 @@ pub fn trials() -> Vec<Trial> {
         each_case_is_found_and_its_twin_is_clean,
         races_with_child_launches_are_found,
         a_call_that_is_cut_off_by_stop_after_is_not_refused,
+        a_trace_with_only_a_refused_launch_is_saved,
         a_kernel_that_waits_for_later_work_is_undecided,
         without_debug_information_a_call_has_its_function_and_file,
         a_trace_has_the_hosts_stacks_names_and_output,
@@ -240,7 +254,10 @@ pub fn trials() -> Vec<Trial> {
         names_are_read_from_source
     ));
     let lacks_cublas = !has_header("cublas_v2.h");
-    let of_cublas = listed!(true: a_copy_of_cublas_passes_on_a_kernels_fault);
+    let of_cublas = listed!(true:
+        a_product_that_overruns_its_result_is_found,
+        a_copy_of_cublas_passes_on_a_kernels_fault
+    );
     trials.extend(of_cublas.into_iter().map(|trial| trial.with_ignored_flag(lacks_cublas)));
     for entry in source("reported").read_dir().unwrap() {
         let path = entry.unwrap().path();
