@@ -1,13 +1,12 @@
 //! `wys build`
 
 use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use super::fresh::has_gpu;
 use super::limits::{self, TemporaryDirectory};
 use super::{Exit, Result, console};
-use crate::record::program::{Harness, has_built_cuda, install_build_settings};
+use crate::record::program::{Harness, has_built_cuda, install_build_settings, run_alone};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,14 +33,14 @@ fn build(words: &[OsString]) -> Result<i32> {
         choose_architecture_for_pytorch(&mut command);
     }
     let signals = limits::hold_signals();
-    let ended = harness.run_build(&mut command, &|| signals.take_signal())?;
-    if ended.success() && !has_built_cuda(&harness) {
+    let status = run_alone(&mut command, &|| signals.take_signal())?;
+    if status == 0 && !has_built_cuda(&harness) {
         console::warn(
             "wys: this compiled no CUDA. What is up to date is not built again, so clean first, \
              as with `make -B` or `cmake --build DIR --clean-first`",
         );
     }
-    Ok(ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(0))
+    Ok(status)
 }
 
 /// PyTorch builds an extension for the GPUs that it sees, and fails if there are none.

@@ -98,7 +98,7 @@ pub fn run(args: &Args) -> Result {
 /// be if there are findings.
 fn check_and_print(args: &Args, path: &Path, conclude: impl FnOnce(&mut Report) -> bool) -> Result {
     let trace = super::open_with(path, &args.overrides)?;
-    let interrupt = super::interrupt_flag()?;
+    let interrupt = super::interrupt_flag();
     let is_kept = std::cell::Cell::new(true);
     let command = |finding: &Finding| args.command_for(path, finding).filter(|_| is_kept.get());
     let mut printer = text::Printer::new(&trace, &command);

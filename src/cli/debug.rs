@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result {
-    let progress = Progress { interrupt: super::interrupt_flag()?, ..Progress::default() };
+    let progress = Progress { interrupt: super::interrupt_flag(), ..Progress::default() };
     let open = || args.session.open(Arc::new(progress));
     let (mut debugger, opening) = if args.json { streams::with_output_on_standard_error(open)?? } else { open()? };
     let mut pages = args.json.then(|| Pages::new(NonZeroUsize::new(args.limit)));

@@ -95,7 +95,7 @@ fn imitating_the_gpu(trace: Arc<Trace>, other: &Other, recipe: &mut Recipe) -> R
 }
 
 pub fn run(args: &Args) -> Result {
-    let (trace, interrupt) = (args.subject.open()?, super::interrupt_flag()?);
+    let (trace, interrupt) = (args.subject.open()?, super::interrupt_flag());
     let mut recipe = args.subject.recipe()?;
     let tolerance = Tolerance { relative: args.rtol, absolute: args.atol, ulps: args.ulps };
     let settings = Settings { tolerance, fuse: !args.no_fuse, log_size: args.log_size << 20, ..Settings::default() };

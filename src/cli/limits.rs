@@ -40,9 +40,9 @@ fn state() -> MutexGuard<'static, State> {
 }
 
 /// A flag that Ctrl-C and `--timeout` set. A Ctrl-C while it is set ends the process.
-pub fn interrupt_flag() -> Result<Arc<AtomicBool>> {
+pub fn interrupt_flag() -> Arc<AtomicBool> {
     state().heeds_interrupt = true;
-    Ok(INTERRUPT.clone())
+    INTERRUPT.clone()
 }
 
 pub fn is_time_up() -> bool {

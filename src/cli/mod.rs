@@ -7,7 +7,6 @@ mod console;
 mod dap;
 mod debug;
 mod diff;
-mod early;
 mod extract;
 mod fresh;
 mod info;

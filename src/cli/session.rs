@@ -173,9 +173,8 @@ impl Args {
     fn rebuild(&self, path: PathBuf) -> Rebuild {
         let source = self.source.on_card(self.subject.overrides.arch);
         let kernels = self.subject.kernel.clone();
-        Arc::new(move |interrupt| match source.trace_again(&path, kernels.as_deref(), interrupt) {
-            Ok(again) => Ok(again.trace),
-            Err(error) => Err(error.to_string()),
+        Arc::new(move |interrupt| {
+            source.trace_again(&path, kernels.as_deref(), interrupt).map_err(|error| error.to_string())
         })
     }
 

@@ -103,7 +103,7 @@ fn expectations_for(args: &Args, trace: &Arc<Trace>, launches: &RangeInclusive<u
 
 pub fn run(args: &Args) -> Result {
     let trace = args.subject.open()?;
-    let interrupt = super::interrupt_flag()?;
+    let interrupt = super::interrupt_flag();
     let launches = chosen_launches(args, &trace)?;
     let backend = match args.backend {
         BackendName::Cpu => Backend::interpreter(!args.no_fuse, args.jobs.map_or_else(all_cores, usize::from)),

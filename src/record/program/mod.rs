@@ -6,18 +6,18 @@ mod hook;
 mod python;
 mod supervisor;
 
-use std::ffi::{OsStr, c_int};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::Command;
 use std::{env, io};
 
 pub use build::{has_built_cuda, install_build_settings, resume_build_step, unbuffer_output};
 pub use hook::install_hook;
 pub use python::install_python_startup;
-pub use supervisor::{Ended, Stop};
+pub use supervisor::{Ended, Stop, run_alone};
 
 use super::wire::{COMPILED, DIRECTORY_VARIABLE, SOCKET};
 
@@ -72,11 +72,6 @@ impl Harness {
     ) -> io::Result<Ended> {
         let listener = UnixListener::bind(self.directory.join(SOCKET))?;
         supervisor::run(program.env(DIRECTORY_VARIABLE, &self.directory), &listener, poll_stop, serve)
-    }
-
-    /// Runs a build to its end, and passes on the signals that `poll_signal` gives.
-    pub fn run_build(&self, build: &mut Command, poll_signal: &dyn Fn() -> Option<c_int>) -> io::Result<ExitStatus> {
-        supervisor::run_alone(build, poll_signal)
     }
 }
 

@@ -125,12 +125,18 @@ fn start(program: &mut Command) -> io::Result<Child> {
         .map_err(|error| io::Error::other(format!("cannot run {}: {error}", program.get_program().display())))
 }
 
-/// Runs a program that makes no connections. Ending its children is left to it.
-pub fn run_alone(program: &mut Command, poll_signal: &dyn Fn() -> Option<c_int>) -> io::Result<ExitStatus> {
+/// As a shell reports it: 128 + N for signal N.
+fn shell_status(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0)
+}
+
+/// Runs a program that makes no connections, such as a build, and returns its status as a shell reports it.
+/// It gets the signals that `poll_signal` gives. Ending its children is left to it.
+pub fn run_alone(program: &mut Command, poll_signal: &dyn Fn() -> Option<c_int>) -> io::Result<i32> {
     let mut child = start(program)?;
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(status);
+            return Ok(shell_status(status));
         }
         if let Some(signal) = poll_signal().and_then(|signal| Stop::Signal(signal).signal_to_send()) {
             // SAFETY: it takes no pointers.
@@ -188,8 +194,7 @@ pub fn run(
             let cause = format!("`{}` has outlived the program, and what it goes on to launch is lost", orphan.name);
             losses.push(Loss::new(LossKind::Unserved, cause));
         }
-        let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0);
-        let status = if stop == Some(Stop::Enough) { 0 } else { status };
+        let status = if stop == Some(Stop::Enough) { 0 } else { shell_status(status) };
         Ok(Ended { status, stop, has_used_cuda: connections.has_had_any, losses })
     })
 }

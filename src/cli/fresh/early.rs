@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::console;
 use crate::checks::{CheckOptions, Finding, check};
+use crate::cli::console;
 use crate::trace::{Trace, brief_name};
 
 /// A program that ends sooner is checked only once.

@@ -1,0 +1,148 @@
+//! Building and recording a `.cu` file, a Python script or a program for the debugger.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use regex::Regex;
+
+use super::{Purpose, Recording, Running};
+use crate::card::{Card, HOPPER};
+use crate::cli::Result;
+use crate::cli::limits::TemporaryDirectory;
+use crate::cli::run::{BackendName, parse_range};
+use crate::trace::{read_text, text_of};
+
+/// How to build and run a `.cu` file, or to run a `.py` file.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "For a program, or a .cu or .py file")]
+pub struct Source {
+    /// More for nvcc's command line, such as '-Iinclude -DN=8 other.cu'; may be repeated
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    nvcc: Vec<String>,
+    #[command(flatten)]
+    running: Running,
+    /// Save only these launches, counted from 0: N, A..B (both included), A.. or ..B
+    #[arg(long, value_name = "A..B", value_parser = parse_range)]
+    launches: Option<RangeInclusive<usize>>,
+    /// The program's arguments; or, if no file is named, a program and its arguments
+    #[arg(index = 2, last = true, value_name = "ARGUMENT")]
+    arguments: Vec<OsString>,
+    /// That of `--arch`.
+    #[arg(skip)]
+    card: Option<Card>,
+    /// Each holds one build of the program, and its trace.
+    #[arg(skip)]
+    directories: Arc<Mutex<Vec<TemporaryDirectory>>>,
+}
+
+impl Source {
+    pub fn is_given(&self) -> bool {
+        !self.nvcc.is_empty() || !self.arguments.is_empty() || self.launches.is_some() || self.running.is_given()
+    }
+
+    pub fn on_card(&self, card: Option<Card>) -> Self {
+        Self { card, ..self.clone() }
+    }
+
+    pub fn take_first_argument(&mut self) -> Option<OsString> {
+        (!self.arguments.is_empty()).then(|| self.arguments.remove(0))
+    }
+
+    /// Builds and records a program, and returns where its trace is.
+    pub fn trace(&self, source: &Path, save: Option<&Path>, kernels: Option<&str>) -> Result<PathBuf> {
+        let directory = TemporaryDirectory::new()?;
+        let trace = save.map_or_else(|| directory.path().join("trace"), PathBuf::from);
+        let recording = self.recording(&trace, kernels)?;
+        let mut program = self.build(source, directory.path(), &recording)?;
+        recording.record_launches(&mut program)?;
+        self.hold(directory);
+        Ok(trace)
+    }
+
+    /// As [`Self::trace`], into a new directory, for when the debugger has the terminal. `interrupt` ends the program.
+    pub fn trace_again(&self, source: &Path, kernels: Option<&str>, interrupt: &AtomicBool) -> Result<PathBuf> {
+        let directory = TemporaryDirectory::new()?;
+        let trace = directory.path().join("trace");
+        let log_path = directory.path().join("output");
+        let log = File::options().append(true).create_new(true).open(&log_path)?;
+        let recording = Recording { log: Some(&log), interrupt: Some(interrupt), ..self.recording(&trace, kernels)? };
+        let recorded = self.build(source, directory.path(), &recording).and_then(|mut program| {
+            program.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+            recording.record_launches(&mut program)
+        });
+        if let Err(error) = recorded {
+            return Err(format!("{error}\n{}", read_text(&log_path)?.trim_end()).into());
+        }
+        self.hold(directory);
+        Ok(trace)
+    }
+
+    fn recording<'a>(&self, trace: &'a Path, kernels: Option<&str>) -> Result<Recording<'a>> {
+        let kernels = kernels.map(Regex::new).transpose()?;
+        let usual = self.running.recording(trace, Purpose::Debug, self.card);
+        Ok(Recording { kernels, launches: self.launches.clone().unwrap_or(usual.launches), ..usual })
+    }
+
+    /// Keeps a directory for as long as any clone of this lives.
+    fn hold(&self, directory: TemporaryDirectory) {
+        self.directories.lock().unwrap_or_else(PoisonError::into_inner).push(directory);
+    }
+
+    /// The command that runs `source`: a `.cu` file, which is compiled into `directory`; a Python script; or a program.
+    fn build(&self, source: &Path, directory: &Path, recording: &Recording) -> Result<Command> {
+        let extension = source.extension().and_then(|extension| extension.to_str());
+        if matches!(extension, Some("cu" | "py")) {
+            source.metadata().map_err(|error| format!("{}: {error}", source.display()))?;
+        }
+        let mut program = match extension {
+            Some("cu") => Command::new(self.compile(source, directory, recording)?),
+            _ if !self.nvcc.is_empty() => return Err("--nvcc is for a .cu file".into()),
+            Some("py") => {
+                let mut python = Command::new("python3");
+                python.arg("--").arg(source);
+                python
+            }
+            _ => Command::new(source),
+        };
+        program.args(&self.arguments);
+        Ok(program)
+    }
+
+    /// Returns the path of the executable.
+    fn compile(&self, source: &Path, directory: &Path, recording: &Recording) -> Result<PathBuf> {
+        let executable = directory.join(source.file_stem().unwrap_or_default()).with_added_extension("out");
+        let mut nvcc = Command::new("nvcc");
+        nvcc.args(["-G", "-g"]).arg(source).args(self.nvcc_flags(recording.backend)?).arg("-o").arg(&executable);
+        recording.say(format_args!("compiling {}", source.display()));
+        let built = nvcc.output().map_err(|error| format!("cannot run nvcc, which must be on PATH: {error}"))?;
+        let messages = text_of(&[built.stdout, built.stderr].concat());
+        if !built.status.success() {
+            let way_out = "`--nvcc FLAGS` adds to its command line";
+            return Err(format!("nvcc could not build {}; {way_out}\n{}", source.display(), messages.trim_end()).into());
+        }
+        if !messages.is_empty() {
+            recording.say(format_args!("nvcc says:\n{}", messages.trim_end()));
+        }
+        Ok(executable)
+    }
+
+    fn nvcc_flags(&self, backend: BackendName) -> Result<Vec<String>> {
+        const ARCHITECTURE_OPTIONS: [&str; 4] = ["-arch", "--gpu-architecture", "-gencode", "--generate-code"];
+        let mut flags = Vec::new();
+        for text in &self.nvcc {
+            flags.extend(shlex::split(text).ok_or(format!("--nvcc {text}: a quote is not closed"))?);
+        }
+        if backend == BackendName::Cpu {
+            if !flags.iter().any(|flag| ARCHITECTURE_OPTIONS.iter().any(|option| flag.starts_with(option))) {
+                flags.push(format!("-arch={}", self.card.unwrap_or(HOPPER).nvcc_target()));
+            }
+            flags.extend(["-cudart", "shared"].map(String::from));
+        }
+        Ok(flags)
+    }
+}
