@@ -115,7 +115,12 @@ impl Process {
     pub fn apply(&mut self, event: MemoryEvent) {
         match event {
             MemoryEvent::Allocated { range, kind, device, owner } => self.allocate(range, kind, device, owner),
-            MemoryEvent::Freed { address } => drop(self.free(address..address.saturating_add(1))),
+            MemoryEvent::Freed { address } => {
+                // The hook reports a free before the driver has judged it, and one of an inner address is refused.
+                if let Some((range, _)) = self.allocations.at(address).filter(|(range, _)| range.start == address) {
+                    self.free(range);
+                }
+            }
             MemoryEvent::Unmapped { range } => {
                 for (old, Allocation { kind, device, owner, .. }) in self.free(range.clone()) {
                     self.allocate(old.start..range.start, kind, device, owner);

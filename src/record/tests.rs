@@ -221,6 +221,15 @@ fn only_what_the_host_wrote_counts_as_initialised_until_something_unseen_runs() 
 }
 
 #[test]
+fn a_free_of_an_inner_address_leaves_the_buffer() {
+    let mut program = Program::new(64);
+    program.launch(&event(OUT));
+    program.process.apply(MemoryEvent::Freed { address: OUT + 8 });
+    program.launch(&event(OUT));
+    assert!(program.replayed().launches[1].free.is_empty());
+}
+
+#[test]
 fn addresses_that_are_used_again_get_new_buffers_and_equal_data_one_file() {
     let mut program = Program::new(64);
     program.launch(&event(OUT));
