@@ -210,6 +210,11 @@ fn each_device_has_its_own_memory_and_variables(directory: &Path) {
         cudaDeviceEnablePeerAccess(0, 0): cudaErrorPeerAccessAlreadyEnabled, last 704\n\
         may access 1, second 2031\nfirst 2131\npointer on 1, stream on 1\npooled on 1, bus 1, same UUID 0\n";
     assert!(with_access.status == 0 && with_access.out.starts_with(expected), "{with_access:?}");
+    let crossed = wys(directory, "check --devices 2 -- env WRONG_STREAM=1 ./app", &[]);
+    for subject in ["the current device is 0", "its event on device 0"] {
+        let cause = format!("was refused: its stream is on device 1, and {subject}");
+        assert!(crossed.status == 1 && crossed.out.contains(&cause), "{crossed:?}");
+    }
     let without = wys(directory, "record -o trace --devices 2 -- ./app trespass", &[]);
     assert!(without.out.ends_with("failed with 700\n") && without.err.contains("without peer access"), "{without:?}");
     assert!(wys(directory, "record -o one -- ./app", &[]).out.ends_with("cudaSetDevice(1) failed with 101\n"));

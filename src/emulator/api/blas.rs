@@ -183,7 +183,7 @@ impl Call<'_> {
     }
 
     pub(super) fn submit_routine(&mut self, stream: u64, operations: Vec<(Operation, usize)>) -> Outcome {
-        let name = self.plain_name();
+        let name = self.name.replace("_v2", "");
         self.submit(stream, [Work::Name(name.clone()), Work::Task(Arc::new(Routine { name, operations }))])
     }
 

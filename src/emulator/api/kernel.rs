@@ -164,6 +164,9 @@ impl Call<'_> {
     }
 
     fn launch(&mut self, call: KernelCall, stream: u64) -> Outcome {
+        if self.api != Api::Driver {
+            self.require_stream_on(self.gpu.devices.current, stream, "the current device is")?;
+        }
         let mut work = self.kernel_work(call)?;
         if let Work::Kernel(launch) = &mut work
             && let Some(launch) = Arc::get_mut(launch)

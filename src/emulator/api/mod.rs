@@ -50,6 +50,7 @@ use super::gpu::{Capture, Gpu, LEGACY, PER_THREAD, PRIMARY, Stream, Tails, Threa
 use super::host::{Argument, Ptr, Words};
 use super::protocol;
 use crate::record::remote::Link;
+use crate::record::site::plain_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -261,14 +262,13 @@ impl Call<'_> {
         self.gpu.streams.invalidate_captures(conflicts, Status::StreamCaptureUnsupported)
     }
 
-    /// The call's name without the version that a header has added.
-    fn plain_name(&self) -> String {
-        self.name.replace("_v2", "")
+    /// For a call that CUDA refuses too.
+    fn refused(&self, status: Status, cause: impl Display) -> Failure {
+        Failure::Explained(status, format!("{} was refused: {cause}", plain_name(self.name)))
     }
 
-    /// For arguments that CUDA refuses too.
     fn invalid(&self, cause: impl Display) -> Failure {
-        Failure::Explained(Status::InvalidValue, format!("{} was refused: {cause}", self.plain_name()))
+        self.refused(Status::InvalidValue, cause)
     }
 
     /// For a use of a call that is otherwise served.

@@ -95,6 +95,21 @@ impl Call<'_> {
         if stream > PER_THREAD { Ok(self.stream_state(stream)?.context) } else { self.context() }
     }
 
+    /// Fails unless a stream belongs to a device. `subject` leads up to that device's number in the message.
+    pub(super) fn require_stream_on(&mut self, device: i32, stream: u64, subject: &str) -> Outcome {
+        if self.gpu.host.devices == 1 {
+            return Ok(());
+        }
+        let context = self.context_of(stream)?;
+        match self.gpu.devices.of(context) {
+            own if own == device => Ok(()),
+            own => {
+                let cause = format!("its stream is on device {own}, and {subject} {device}");
+                Err(self.refused(Status::InvalidResourceHandle, cause))
+            }
+        }
+    }
+
     /// Tells the host log of something that is never captured.
     pub(super) fn log(&mut self, action: Action) {
         self.served.work.push(Work::Log(action));
@@ -137,6 +152,8 @@ impl Call<'_> {
 
     /// In a capture, an event marks a point for other streams, unless it is to be recorded when the graph runs.
     fn record(&mut self, event: u64, stream: u64, flags: u32) -> Outcome {
+        let context = self.gpu.streams.event(event)?.context;
+        self.require_stream_on(self.gpu.devices.of(context), stream, "its event on device")?;
         let point = self.tails(stream)?.filter(|_| flags != EXTERNAL);
         self.gpu.streams.event(event)?.captured.clone_from(&point);
         if point.is_some() { Ok(()) } else { self.submit(stream, [Work::Record(event)]) }

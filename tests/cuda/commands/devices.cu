@@ -1,4 +1,5 @@
 // Two devices, which one GPU cannot stand in for. With an argument, a kernel reads the other's memory without access.
+#include <cstdlib>
 #include <cstring>
 
 #include "../show.h"
@@ -52,4 +53,12 @@ int main(int argc, char **)
     MUST(cudaGetDeviceProperties(&second, 1));
     bool same_uuid = memcmp(&first.uuid, &second.uuid, sizeof first.uuid) == 0;
     printf("pooled on %d, bus %d, same UUID %d\n", attributes.device, second.pciBusID, same_uuid);
+
+    // The stream is on the second device, and the first is current.
+    if (getenv("WRONG_STREAM")) {
+        cudaEvent_t event;
+        MUST(cudaEventCreate(&event));
+        shift<<<1, 32, 0, stream>>>(on_first, on_first);
+        cudaEventRecord(event, stream);
+    }
 }
