@@ -18,7 +18,7 @@ use crate::trace::{Overrides, Trace};
 #[derive(clap::Args)]
 pub struct Args {
     /// A trace directory, or its trace.yaml
-    #[arg(required_unless_present = "program", conflicts_with_all = ["program", "backend", "save", "kernel", "stop_after"])]
+    #[arg(required_unless_present = "program", conflicts_with_all = ["program", "backend", "save", "kernel", "stop_after", "devices"])]
     trace: Option<PathBuf>,
     /// The launches to check: N, A..B (both included), A.. or ..B
     #[arg(long, value_name = "A..B", value_parser = parse_range)]
@@ -98,7 +98,7 @@ pub fn run(args: &Args) -> Result {
 /// be if there are findings.
 fn check_and_print(args: &Args, path: &Path, conclude: impl FnOnce(&mut Report) -> bool) -> Result {
     let trace = super::open_with(path, &args.overrides)?;
-    let interrupt = super::interrupt_flag()?;
+    let interrupt = super::interrupt_flag();
     let is_kept = std::cell::Cell::new(true);
     let command = |finding: &Finding| args.command_for(path, finding).filter(|_| is_kept.get());
     let mut printer = text::Printer::new(&trace, &command);

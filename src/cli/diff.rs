@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::run::parse_range;
-use super::session::Subject;
+use super::session::{Subject, parse_tolerance};
 use super::{Exit, Result, console};
 use crate::diff::{self, Other, Settings};
 use crate::replay::Backend;
@@ -63,10 +63,6 @@ enum Against {
     Cpu,
 }
 
-fn parse_tolerance(text: &str) -> Result<f64> {
-    Some(text.parse()?).filter(|value: &f64| *value >= 0.0).ok_or("it must be 0 or more".into())
-}
-
 fn other(args: &Args, trace: &Arc<Trace>, settings: &Settings) -> Result<Other> {
     let recipe = args.subject.recipe()?;
     let edited = args.other_module.as_ref().map(|module| recipe.open_with_module(module)).transpose()?.map(Arc::new);
@@ -99,7 +95,7 @@ fn imitating_the_gpu(trace: Arc<Trace>, other: &Other, recipe: &mut Recipe) -> R
 }
 
 pub fn run(args: &Args) -> Result {
-    let (trace, interrupt) = (args.subject.open()?, super::interrupt_flag()?);
+    let (trace, interrupt) = (args.subject.open()?, super::interrupt_flag());
     let mut recipe = args.subject.recipe()?;
     let tolerance = Tolerance { relative: args.rtol, absolute: args.atol, ulps: args.ulps };
     let settings = Settings { tolerance, fuse: !args.no_fuse, log_size: args.log_size << 20, ..Settings::default() };

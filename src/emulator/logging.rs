@@ -1,8 +1,8 @@
 //! Telling the host log what a call does.
 
 use super::Emulator;
-use super::api::Api;
-use super::failure::Failure;
+use super::api::{Api, is_library_call};
+use super::failure::{Failure, Status};
 use super::gpu::{Gpu, Work};
 use super::memory::{Extent, Fill, Rows, Transfer};
 use super::protocol::{AfterAccess, Call};
@@ -28,12 +28,24 @@ fn area(rows: Rows, [width, height, depth]: Extent) -> Area {
     Area::bytes(rows.address, width).repeated(height, rows.pitch).repeated(depth, rows.plane)
 }
 
+/// What the host log says that a failed call returns, if the failure leaves work undone.
+fn refusal(api: Api, name: &str, status: Status) -> Option<&'static str> {
+    if is_library_call(name) {
+        // Programs probe for attributes, algorithms and free memory, and a failed clean-up skips no work.
+        let is_harmless = ["Attribute", "Algo", "Destroy"].iter().any(|word| name.contains(word));
+        // The library's shim turns the status into one of that library's own.
+        return (!is_harmless && status != Status::MemoryAllocation).then_some("an error");
+    }
+    let names = status.names();
+    is_refusal(name, status as u32).then_some(if api == Api::Driver { names.in_driver } else { names.in_runtime })
+}
+
 impl Emulator<'_> {
     /// Logs a piece of work, just before it is done. After a fault none is, but a kernel that hung may have waited for it.
     pub(super) fn log_work(&self, gpu: &mut Gpu, origin: &mut Origin, work: &Work) {
         gpu.watch.launch_ended(&mut gpu.memory);
         let asynchronous = origin.site.call.contains("Async");
-        let kind = |rows: Rows| gpu.memory.logged_kind(rows.address);
+        let kind = |rows: Rows| gpu.memory.cuda_kind(rows.address);
         let action = match *work {
             Work::Enter(stream) => return origin.stream = Some(stream),
             Work::Name(ref name) => return origin.site.call.clone_from(name),
@@ -70,9 +82,7 @@ impl Emulator<'_> {
             Failure::Explained(status, cause) => (*status, Some(cause.clone())),
             Failure::Refused(..) | Failure::Abandoned => return,
         };
-        if is_refusal(&call.name, status as u32) && gpu.fault != Some(status) {
-            let names = status.names();
-            let error = if api == Api::Driver { names.in_driver } else { names.in_runtime };
+        if let Some(error) = refusal(api, &call.name, status).filter(|_| gpu.fault != Some(status)) {
             let origin = Origin::of(call, gpu);
             self.log(gpu, &origin, Action::Refused { error: error.into(), cause });
         }

@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long)]
     no_fuse: bool,
     /// Instead of comparing, count executions, active lanes, bank conflicts and sectors for each line
-    #[arg(long, conflicts_with_all = ["backend", "out", "chain", "keep_going"])]
+    #[arg(long, conflicts_with_all = ["backend", "out", "chain", "keep_going", "expect"])]
     profile: bool,
     /// Print JSON
     #[arg(long)]
@@ -103,7 +103,7 @@ fn expectations_for(args: &Args, trace: &Arc<Trace>, launches: &RangeInclusive<u
 
 pub fn run(args: &Args) -> Result {
     let trace = args.subject.open()?;
-    let interrupt = super::interrupt_flag()?;
+    let interrupt = super::interrupt_flag();
     let launches = chosen_launches(args, &trace)?;
     let backend = match args.backend {
         BackendName::Cpu => Backend::interpreter(!args.no_fuse, args.jobs.map_or_else(all_cores, usize::from)),

@@ -34,11 +34,15 @@ mod graph_nodes;
 mod kernel;
 mod library;
 mod module;
+mod pointer;
+mod pool;
 mod python;
 mod stream;
 mod tensor_map;
 mod texture;
 mod virtual_memory;
+
+use std::fmt::Display;
 
 use super::enums::CaptureMode;
 use super::failure::{Failure, Outcome, Status, require};
@@ -46,6 +50,7 @@ use super::gpu::{Capture, Gpu, LEGACY, PER_THREAD, PRIMARY, Stream, Tails, Threa
 use super::host::{Argument, Ptr, Words};
 use super::protocol;
 use crate::record::remote::Link;
+use crate::record::site::plain_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -65,6 +70,16 @@ impl Api {
 /// The variant that a program means by a number.
 fn known<T>(variant: Option<T>) -> Outcome<T> {
     Ok(variant.ok_or(Status::InvalidValue)?)
+}
+
+/// The bytes of a C `int`.
+fn int(value: u32) -> Vec<u8> {
+    value.to_le_bytes().into()
+}
+
+/// The bytes of a pointer or a `size_t`.
+fn word(value: u64) -> Vec<u8> {
+    value.to_le_bytes().into()
 }
 
 pub struct Served {
@@ -106,6 +121,8 @@ const GROUPS: &[(Finder, Needs)] = &[
     (stream::find, Needs::WorkingContext),
     (copy::find, Needs::WorkingContext),
     (allocation::find, Needs::WorkingContext),
+    (pool::find, Needs::WorkingContext),
+    (pointer::find, Needs::WorkingContext),
     (module::find, Needs::WorkingContext),
     (capture::find, Needs::WorkingContext),
     (graph::find, Needs::WorkingContext),
@@ -122,11 +139,16 @@ const GROUPS: &[(Finder, Needs)] = &[
     (blas_vectors::find, Needs::WorkingContext),
 ];
 
+/// Whether a call is one of cuBLAS, cuBLASLt or cuRAND.
+pub fn is_library_call(name: &str) -> bool {
+    name.starts_with("cublas") || name.starts_with("curand")
+}
+
 pub fn serve(gpu: &mut Gpu, api: Api, call: &protocol::Call, link: &mut Link) -> Outcome<Served> {
     let per_thread = call.name.strip_suffix("_ptsz").or(call.name.strip_suffix("_ptds"));
     let name = per_thread.unwrap_or(&call.name);
     // The libraries come through the driver's shim, and are built on the runtime.
-    let is_library = name.starts_with("cublas") || name.starts_with("curand");
+    let is_library = is_library_call(name);
     let api = if is_library { Api::Runtime(13) } else { api };
     // cuBLAS has each routine again with 64-bit sizes.
     let listed = name.strip_suffix("_64").filter(|_| is_library).unwrap_or(name);
@@ -149,8 +171,7 @@ pub fn serve(gpu: &mut Gpu, api: Api, call: &protocol::Call, link: &mut Link) ->
         if api != Api::Driver {
             call.context()?;
         }
-        let current = call.thread().contexts.last().copied();
-        call.gpu.devices.current = current.map_or(0, |context| call.gpu.devices.of(context));
+        call.gpu.devices.current = call.current_device();
     }
     handler(&mut call).map(|()| call.served)
 }
@@ -173,6 +194,12 @@ impl Call<'_> {
         }
         let current = self.thread().contexts.last().copied();
         Ok(current.filter(|context| self.gpu.contexts.contains_key(context)).ok_or(Status::DeviceUninitialized)?)
+    }
+
+    /// The device of the thread's current context, or the first if it has none.
+    fn current_device(&mut self) -> i32 {
+        let current = self.thread().contexts.last().copied();
+        current.map_or(0, |context| self.gpu.devices.of(context))
     }
 
     /// Gives the program a new handle.
@@ -233,6 +260,15 @@ impl Call<'_> {
             false => capture.mode == CaptureMode::Global && own_mode == CaptureMode::Global,
         };
         self.gpu.streams.invalidate_captures(conflicts, Status::StreamCaptureUnsupported)
+    }
+
+    /// For a call that CUDA refuses too.
+    fn refused(&self, status: Status, cause: impl Display) -> Failure {
+        Failure::Explained(status, format!("{} was refused: {cause}", plain_name(self.name)))
+    }
+
+    fn invalid(&self, cause: impl Display) -> Failure {
+        self.refused(Status::InvalidValue, cause)
     }
 
     /// For a use of a call that is otherwise served.

@@ -16,15 +16,12 @@ use crate::ptx::fatbin::ptx_targets;
 use crate::trace::limits;
 
 pub const NAME: &str = "wys interpreter";
-pub const UUID: [u8; 16] = *b"wys interpreter.";
 
 pub const WARP_SIZE: u32 = 32;
 /// The shared memory that a block may have without asking for more.
 pub const DEFAULT_SHARED: u32 = 48 << 10;
 /// The most blocks that a cluster may have without asking for more.
 pub const PORTABLE_CLUSTER: u32 = 8;
-/// A block's shared memory is rounded up to a multiple of this.
-pub const SHARED_UNIT: u32 = card::HOPPER.shared_unit;
 
 /// The card that the interpreter imitates, to which it dereferences, and what only the driver's API tells of it. Sizes
 /// are in bytes.
@@ -75,6 +72,10 @@ impl Deref for Hardware {
     fn deref(&self) -> &card::Card {
         &self.imitated
     }
+}
+
+pub fn uuid_of(device: i32) -> [u8; 16] {
+    b"wys interpreter.".map(|byte| byte ^ device as u8)
 }
 
 /// For each fatbin in a program's own file, the architectures for which it has PTX.
