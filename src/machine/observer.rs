@@ -39,6 +39,13 @@ impl WarpView<'_> {
         bytes.copy_from_slice(rest.get(..bytes.len())?);
         Some(())
     }
+
+    /// The generic address that an instruction's first memory operand has in one lane.
+    pub fn address(&self, pc: Pc, lane: usize) -> Option<u64> {
+        let operand = self.launch.program.address(pc)?;
+        let (_, rank) = self.launch.cluster_of(self.id.block);
+        Some(self.launch.generic(rank, operand.space, operand.of(self.registers, lane)))
+    }
 }
 
 /// One instruction, as one split of a warp executes it.
@@ -72,10 +79,7 @@ impl Step<'_> {
 
     /// The generic address that the instruction's first memory operand has in one lane.
     pub fn address(&self, lane: usize) -> Option<u64> {
-        let launch = self.warp.launch;
-        let operand = launch.program.address(self.pc)?;
-        let (_, rank) = launch.cluster_of(self.warp.id.block);
-        Some(launch.generic(rank, operand.space, operand.of(self.warp.registers, lane)))
+        self.warp.address(self.pc, lane)
     }
 }
 

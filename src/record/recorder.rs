@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indicatif::HumanBytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::allowance::Allowance;
@@ -26,6 +27,7 @@ use super::{Device, Process, Writer, polling};
 use crate::gpu::fingerprint::{CHUNK, merged, pieces};
 use crate::ptx::{Module, Type};
 use crate::trace::document::{self, Launch, Param, Patch};
+use crate::trace::limits::MAX_HOST_LOG;
 use crate::trace::{CType, Dim3, Loss, LossKind, brief_name, check_shape, little_endian};
 
 /// The stack that threads have unless the program asks for more.
@@ -134,6 +136,11 @@ impl Recorder {
     /// Ends the trace. Until this has succeeded, the trace says that it is unfinished.
     pub fn close(mut self) -> Summary {
         self.journal.take_output(true);
+        if self.journal.is_closed {
+            let cause =
+                format!("the host's later calls are missing, since its log reached {}", HumanBytes(MAX_HOST_LOG));
+            self.lose(Loss::new(LossKind::NotSaved, cause));
+        }
         if (self.summary.launches > 0 || self.summary.has_refusals)
             && let Err(error) = self.save_log()
         {

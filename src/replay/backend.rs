@@ -135,19 +135,8 @@ impl Backend {
         }
         match self {
             Self::Interpreter { loader, jobs } => {
-                let mut launch = binding::load_packed(trace, memory, number, loader, &[])?;
-                let mut run = machine::run_to_end(&launch, memory, *jobs, interrupt);
-                // Unless the trace lists child launches, they are part of the one that they descend from.
-                let mut descendants = trace.launch(number)?.depth.is_none().then(Descendants::default);
-                while run.status == Status::Finished
-                    && let Some((child, _)) = descendants.as_mut().and_then(|descendants| descendants.next(memory))
-                {
-                    let variables = memory.add_module(launch.module, launch.program.module.clone())?;
-                    launch = child.load(&launch, &variables, loader)?;
-                    let own = machine::run_to_end(&launch, memory, *jobs, interrupt);
-                    let (output, instructions) = (run.output + &own.output, run.instructions + own.instructions);
-                    run = machine::Run { output, instructions, ..own };
-                }
+                let run_grid = |grid: &_, memory: &mut _| machine::run_to_end(grid, memory, *jobs, interrupt);
+                let (run, launch) = run_with_descendants(trace, memory, number, loader, run_grid)?;
                 let doubt = match &run.status {
                     status if is_deadlock(status) && trace.launch(number)?.ran_beside_others => {
                         Some("it may be waiting for another kernel or for the host".into())
@@ -195,6 +184,29 @@ impl Ran {
     }
 }
 
+/// Unless the trace lists child launches, they are part of the one that they descend from. Also gives the grid that ran last.
+fn run_with_descendants(
+    trace: &Trace,
+    memory: &mut Memory,
+    number: usize,
+    loader: &mut Loader,
+    run_grid: impl Fn(&Arc<machine::Launch>, &mut Memory) -> machine::Run,
+) -> Result<(machine::Run, Arc<machine::Launch>), Error> {
+    let mut grid = binding::load_packed(trace, memory, number, loader, &[])?;
+    let mut run = run_grid(&grid, memory);
+    let mut descendants = trace.launch(number)?.depth.is_none().then(Descendants::default);
+    while run.status == Status::Finished
+        && let Some((child, _)) = descendants.as_mut().and_then(|descendants| descendants.next(memory))
+    {
+        let variables = memory.add_module(grid.module, grid.program.module.clone())?;
+        grid = child.load(&grid, &variables, loader)?;
+        let own = run_grid(&grid, memory);
+        let (output, instructions) = (run.output + &own.output, run.instructions + own.instructions);
+        run = machine::Run { output, instructions, ..own };
+    }
+    Ok((run, grid))
+}
+
 fn is_deadlock(status: &Status) -> bool {
     matches!(status, Status::Faulted(fault) if matches!(fault.cause, machine::Cause::Deadlock(_)))
 }
@@ -213,8 +225,9 @@ fn hang_of_edit(
     }
     let mut memory = memory.fork()?;
     let mut loader = Loader::new(Options { fuse, keep_registers: false });
-    let launch = binding::load_packed(trace, &mut memory, number, &mut loader, &[])?;
-    let run = machine::run_past_bad_accesses(&launch, &mut memory, super::all_cores(), interrupt);
+    let run_grid =
+        |grid: &_, memory: &mut _| machine::run_past_bad_accesses(grid, memory, super::all_cores(), interrupt);
+    let (run, launch) = run_with_descendants(trace, &mut memory, number, &mut loader, run_grid)?;
     let hangs = run.status == Status::Stopped || is_deadlock(&run.status);
     let mut ran = Ran::of(run, &launch)?;
     if let Ending::Failed(failure) = &mut ran.ending {

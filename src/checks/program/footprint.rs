@@ -28,6 +28,8 @@ pub struct Footprint {
     pub bytes: Vec<(Class, Vec<Range<u64>>)>,
     /// Whether it has waited for the launch before it by the time that the next may start.
     pub waits_first: bool,
+    /// Whether the launch stopped early, as at a bad access, so that it may use more.
+    pub is_cut_short: bool,
 }
 
 /// Where the recorded process had each variable, by its module's file and its name.
@@ -148,7 +150,7 @@ impl<'r> Runner<'r> {
     ) -> Result<Footprint, Error> {
         let mut walker = self.arrive(number)?;
         let mut sets = Vec::new();
-        let mut footprint = Footprint { bytes: Vec::new(), waits_first: true };
+        let mut footprint = Footprint { bytes: Vec::new(), waits_first: true, is_cut_short: false };
         let mut has_finished = false;
         if walker.launch().no_ptx.is_some() {
             let mut changed = Vec::new();
@@ -173,6 +175,7 @@ impl<'r> Runner<'r> {
                 let child = child.load(&launch, &module_variables, &mut self.loader)?;
                 (has_finished, _) = self.collect(&child, false, &mut walker.memory, &mut sets);
             }
+            footprint.is_cut_short = !has_finished;
         }
         for (class, set) in sets {
             footprint.bytes.push((class, as_recorded(self.trace, &walker.memory, variables, set.ranges())));

@@ -104,6 +104,9 @@ pub fn report(
                     findings.add_gap(number, "the check of the order between launches was interrupted there");
                     break;
                 }
+                if footprint.is_cut_short {
+                    findings.add_gap(number, "what it does after its first fault was not compared with other streams");
+                }
                 let uses = footprint.bytes.iter().filter_map(|(class, bytes)| match class {
                     Class::Any(how) => Some((*how, &bytes[..])),
                     _ => None,

@@ -10,6 +10,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::calls::by_place;
+use super::history::areas;
 use super::messages::describe_byte;
 use super::spans::Spans;
 use super::{host_side, launch_near};
@@ -109,6 +110,13 @@ impl UnsetCopies {
             match &event.action {
                 // Processes may share the trace's addresses.
                 _ if event.process != 0 => self.has_given_up = true,
+                action if areas(action).iter().any(|(_, area)| area.row_count() > Area::MOST_ROWS) => {
+                    self.has_given_up = true;
+                    if let Action::Compute { writes, .. } = action {
+                        let hulls = writes.iter().filter_map(Area::hull);
+                        self.computed.extend(hulls.map(|hull| Area::bytes(hull.start, hull.end - hull.start)));
+                    }
+                }
                 Action::Launch { number, .. } => {
                     self.has_given_up |= !number.is_some_and(has_ptx) && !is_library_call()
                 }

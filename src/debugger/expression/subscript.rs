@@ -235,31 +235,56 @@ impl Scope<'_> {
         if tensor.length() > MAX_REDUCED {
             return Err(ExpressionError::TooManyToReduce { limit: MAX_REDUCED });
         }
-        let elements = || tensor.all(&self.warp, self.lane);
-        if elements().any(|element| element.is_none()) {
-            return Err(ExpressionError::NotHere(tensor.name.clone()));
-        }
-        let floats = || elements().flatten().filter_map(Scalar::float);
-        let integers = || elements().flatten().map(|element| widen(element) as i64);
+        let mut totals = Totals::default();
+        tensor
+            .for_each(&self.warp, self.lane, &mut |element| totals.add(element))
+            .ok_or_else(|| ExpressionError::NotHere(tensor.name.clone()))?;
         let is_float = Class::of(tensor.ty) == Class::Float;
-        let has_nan = floats().any(f64::is_nan);
         let (ty, bits) = match function {
-            "isnan" => (Type::Pred, Some(has_nan.into())),
-            "isinf" => (Type::Pred, Some(floats().any(f64::is_infinite).into())),
-            "isfinite" => (Type::Pred, Some(floats().all(f64::is_finite).into())),
-            "min" | "max" if has_nan => (Type::F64, Some(f64::NAN.to_bits())),
-            "min" if is_float => (tensor.ty, floats().reduce(f64::min).map(f64::to_bits)),
-            "max" if is_float => (tensor.ty, floats().reduce(f64::max).map(f64::to_bits)),
-            "sum" if is_float => (Type::F64, Some(floats().sum::<f64>().to_bits())),
-            "min" if Class::of(tensor.ty) == Class::Unsigned => (tensor.ty, integers().map(i64::cast_unsigned).min()),
-            "max" if Class::of(tensor.ty) == Class::Unsigned => (tensor.ty, integers().map(i64::cast_unsigned).max()),
-            "min" => (tensor.ty, integers().min().map(i64::cast_unsigned)),
-            "max" => (tensor.ty, integers().max().map(i64::cast_unsigned)),
-            "sum" => (Type::S64, Some(integers().fold(0, i64::wrapping_add) as u64)),
+            "isnan" => (Type::Pred, Some(totals.has_nan.into())),
+            "isinf" => (Type::Pred, Some(totals.has_infinity.into())),
+            "isfinite" => (Type::Pred, Some((!totals.has_nan && !totals.has_infinity).into())),
+            "min" | "max" if totals.has_nan => (Type::F64, Some(f64::NAN.to_bits())),
+            "min" if is_float => (tensor.ty, totals.floats.map(|(least, _)| least.to_bits())),
+            "max" if is_float => (tensor.ty, totals.floats.map(|(_, greatest)| greatest.to_bits())),
+            "sum" if is_float => (Type::F64, Some(totals.float_sum.to_bits())),
+            "min" => (tensor.ty, totals.integers.map(|(least, _)| least as u64)),
+            "max" => (tensor.ty, totals.integers.map(|(_, greatest)| greatest as u64)),
+            "sum" => (Type::S64, Some(totals.integer_sum)),
             "abs" => return Err(ExpressionError::NotOneElement(tensor.name.clone())),
             _ => return Err(ExpressionError::NoSuchFunction(function.into())),
         };
         let bits = bits.ok_or_else(|| ExpressionError::NoElements(tensor.name.clone()))?;
         Ok(Some(Term::temporary(ty, Node::Snapshot(bits))))
+    }
+}
+
+/// All that the functions of a tensor need, so that one pass over its elements serves.
+#[derive(Default)]
+struct Totals {
+    has_nan: bool,
+    has_infinity: bool,
+    /// The least and the greatest.
+    floats: Option<(f64, f64)>,
+    integers: Option<(i128, i128)>,
+    float_sum: f64,
+    integer_sum: u64,
+}
+
+impl Totals {
+    fn add(&mut self, element: Scalar) {
+        if let Some(value) = element.float() {
+            self.has_nan |= value.is_nan();
+            self.has_infinity |= value.is_infinite();
+            let (least, greatest) = self.floats.unwrap_or((value, value));
+            self.floats = Some((least.min(value), greatest.max(value)));
+            self.float_sum += value;
+        } else {
+            let bits = widen(element);
+            let value = if Class::of(element.ty) == Class::Unsigned { bits.into() } else { i128::from(bits as i64) };
+            let (least, greatest) = self.integers.unwrap_or((value, value));
+            self.integers = Some((least.min(value), greatest.max(value)));
+            self.integer_sum = self.integer_sum.wrapping_add(bits);
+        }
     }
 }

@@ -200,4 +200,28 @@ impl Tensor {
             element
         })
     }
+
+    /// A faster [`Self::all`], which stops with `None` at an element that is missing.
+    pub(in crate::debugger) fn for_each(
+        &self,
+        warp: &WarpView,
+        lane: usize,
+        visit: &mut impl FnMut(Scalar),
+    ) -> Option<()> {
+        /// Elements that are read from memory at once.
+        const RUN: u64 = 1 << 12;
+        let size = self.ty.size();
+        match self.contiguous_start().filter(|_| size <= 8) {
+            Some(start) => {
+                let mut bytes = Vec::new();
+                for first in (0..self.length()).step_by(RUN as usize) {
+                    bytes.resize((self.length() - first).min(RUN) as usize * size, 0);
+                    warp.peek(lane, start.wrapping_add(first * size as u64), &mut bytes)?;
+                    bytes.chunks_exact(size).for_each(|element| visit(Scalar::from_bytes(self.ty, element)));
+                }
+                Some(())
+            }
+            None => self.all(warp, lane).try_for_each(|element| element.map(&mut *visit)),
+        }
+    }
 }

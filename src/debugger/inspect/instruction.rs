@@ -63,11 +63,7 @@ pub fn guard_holds(debuggee: &Debuggee, pc: Pc) -> bool {
 
 /// The generic address that the current instruction's first memory operand has for the focused thread.
 pub fn effective_address(debuggee: &Debuggee) -> Option<u64> {
-    let launch = debuggee.launch();
-    let Thread { warp, lane } = debuggee.focus();
-    let operand = launch.program.address(debuggee.pc()?)?;
-    let (_, rank) = launch.cluster_of(warp.block);
-    Some(launch.generic(rank, operand.space, operand.of(debuggee.timeline.view().registers, lane)))
+    debuggee.timeline.view().address(debuggee.pc()?, debuggee.focus().lane)
 }
 
 /// The type and the addresses of the elements that a load or an atomic reads, one for each of its results. Other

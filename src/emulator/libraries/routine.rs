@@ -37,6 +37,8 @@ struct Resolved {
 
 impl Task for Routine {
     fn perform(&self, gpu: &mut Gpu, _: &Reporter, _: Policy) -> Outcome<Vec<Work>> {
+        // A scalar or a list of addresses may lie in registered memory.
+        gpu.memory.fetch_registered()?;
         let memory = &gpu.memory;
         let mut resolved =
             Resolved { name: self.name.clone(), steps: Vec::new(), pointers: Vec::new(), views: Vec::new() };

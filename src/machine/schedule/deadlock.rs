@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cluster::Cluster;
+use crate::ir::Operation;
 use crate::machine::flow::Flow;
 use crate::machine::registers::first_lane;
 use crate::machine::warp::{Split, SplitState};
@@ -16,6 +17,11 @@ impl Split {
             (SplitState::Reconverging, Flow::Barrier(_)) => Some("at a barrier for the rest of their warp"),
             (SplitState::Reconverging, _) => Some("for other lanes of their mask"),
             (SplitState::AtBarrier, _) => Some("at a barrier for other warps"),
+            (SplitState::Waiting, _)
+                if matches!(program.instruction(self.pc).operation, Operation::TensorMemory(_)) =>
+            {
+                Some("for columns of tensor memory to be freed")
+            }
             (SplitState::Waiting, _) if program.instruction(self.pc).effects.asynchrony.is_some() => {
                 Some("for the rest of their warpgroup")
             }

@@ -29,7 +29,7 @@ pub struct Journal {
     unwritten: Vec<u8>,
     size: u64,
     /// Set once it has reached its limit.
-    is_closed: bool,
+    pub is_closed: bool,
     stacks: Vec<Vec<Frame>>,
     stack_numbers: FxHashMap<Vec<Frame>, usize>,
     /// What the source calls the memory that is allocated at each stack, by each function.

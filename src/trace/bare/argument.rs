@@ -44,6 +44,12 @@ fn number_type(name: &str) -> Option<Type> {
     Type::from_name(name).filter(|&ty| (8..=64).contains(&ty.bits()) && can_be_made(ty))
 }
 
+/// `None` for a number that is too large for the type, which would become an infinity.
+fn float(ty: Type, text: &str) -> Option<Scalar> {
+    let number: f64 = text.parse().ok()?;
+    Scalar::from_float(ty, number).filter(|scalar| scalar.is_finite() == number.is_finite())
+}
+
 fn scalar(text: &str, declared: &Variable) -> Option<Param> {
     let (ty, number) = match text.split_once(':') {
         Some(("hex", digits)) => return hex::decode(digits).ok().map(Param::Bytes),
@@ -52,10 +58,10 @@ fn scalar(text: &str, declared: &Variable) -> Option<Param> {
     };
     let integer = number.strip_prefix("0x").map_or_else(|| number.parse(), |digits| i128::from_str_radix(digits, 16));
     let scalar = match (ty.kind(), integer) {
-        (Kind::Float, _) => Scalar::from_float(ty, number.parse().ok()?),
+        (Kind::Float, _) => float(ty, number),
         (_, Ok(integer)) => Scalar::from_integer(ty, integer),
         // Some compilers declare a float as bits.
-        (Kind::Bits, Err(_)) => Scalar::from_float(Type::from_name(&format!("f{}", ty.bits()))?, number.parse().ok()?),
+        (Kind::Bits, Err(_)) => float(Type::from_name(&format!("f{}", ty.bits()))?, number),
         _ => None,
     };
     scalar.map(Param::Scalar)

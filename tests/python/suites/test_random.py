@@ -1,4 +1,4 @@
-"""A seed gives the GPU's numbers. The expected values are from an H100, where these tests pass without wys too."""
+"""A seed gives the GPU's numbers. The expected values are what `draws` and `summary` give on an H100."""
 
 import pytest
 import torch
@@ -23,7 +23,16 @@ def summary(tensor):
     return [flat[1].item(), flat[-1].item(), flat.sum().item()]
 
 
-ON_AN_H100 = []
+ON_AN_H100 = [
+    [0.568455159664154, -1.1555163860321045, -3.625115931034088],
+    [0.027627848088741302, 0.1181391030550003, 1499160.3822100146],
+    [15817.0, 3363.0, 19534616.0],
+    [0.94921875, 0.1923828125, -11.01220703125],
+    [0.0092926025390625, -1.349609375, -1121.552502632141],
+    [-0.005145255476236343, -0.11312960088253021, -4.988082449868671],
+    [1.2728729248046875, 1.9632985591888428, 2399655.983611107],
+    [0.5098627209663391, 0.6294617652893066, 3.740363121032715],
+]
 
 
 def test_a_seed_gives_the_numbers_of_the_gpu():
