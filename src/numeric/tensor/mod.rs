@@ -44,13 +44,15 @@ impl Swizzle {
 
     /// The bytes among which 16-byte chunks trade places.
     pub const fn span(self) -> u32 {
-        // A `match` would stay as a jump inside each loop over addresses, and keep it from being vectorised.
-        [16, 32, 64, 128, 128, 128][self as usize]
+        // These two follow the order of the variants. A `match` or a table would keep loops over addresses
+        // from being vectorised.
+        let number = self as u32;
+        16 << if number < 3 { number } else { 3 }
     }
 
     /// The bytes that stay together.
     pub const fn atom(self) -> u32 {
-        [16, 16, 16, 16, 32, 64][self as usize]
+        16 << (self as u32).saturating_sub(3)
     }
 
     /// From a `CUtensorMapSwizzle`. wys lacks number 5, which also exchanges the halves of chunks.

@@ -51,7 +51,7 @@ impl Descriptor {
     pub fn chunk(&self, outer: u32, index: u32) -> u32 {
         let span = self.swizzle.span();
         // A block has one span of each of a few `outer`s: as many as the swizzle's pattern has.
-        let height = 128u32 >> self.swizzle.atom().ilog2();
+        let height = 128u32 >> self.swizzle.atom().trailing_zeros();
         let (to_next_outer, to_next_span) = match self.transposed && self.swizzle == Swizzle::None {
             true => (self.leading_offset, self.stride_offset),
             false => (self.stride_offset, self.leading_offset),
@@ -60,9 +60,9 @@ impl Descriptor {
         let in_line = if self.continues_elsewhere && in_span >= span {
             self.leading_offset + (in_span - span)
         } else {
-            self.start + ((16 * index) >> span.ilog2()) * to_next_span + ((16 * index) & (span - 1))
+            self.start + ((16 * index) >> span.trailing_zeros()) * to_next_span + ((16 * index) & (span - 1))
         };
-        let address = in_line + (outer >> height.ilog2()) * to_next_outer + (outer & (height - 1)) * span;
+        let address = in_line + (outer >> height.trailing_zeros()) * to_next_outer + (outer & (height - 1)) * span;
         self.swizzle.apply(address & 0x3ffff, self.base_offset)
     }
 

@@ -86,7 +86,7 @@ pub fn lower(e: &mut Emitter, multiply: &MatrixMultiply) -> Op {
                 Left::Registers(fragment) => _ = fragment.read(cx.registers, a),
                 Left::Shared(matrix) => matrix.read(cx, a, |index| (warp % 4 * 2 + index % 2, index / 2))?,
             }
-            right.read(cx, b, |index| (index >> k_blocks.ilog2(), index & (k_blocks as u32 - 1)))?;
+            right.read(cx, b, |index| (index >> k_blocks.trailing_zeros(), index & (k_blocks as u32 - 1)))?;
             if negates {
                 negate(product.a, a);
             }
