@@ -175,8 +175,8 @@ fn finish_saving(gpu: &mut Gpu, variables: &Variables, saving: Option<Saving>, o
         return recorder.invalidate(&started);
     }
     let fault = gpu.fault.map(|status| status.names().in_driver.into());
-    let (process, mut view) = gpu.memory.view(variables);
-    let finished = recorder.finish(process, started, fault, Some(output), &mut view);
+    let (process, view) = gpu.memory.view(variables);
+    let finished = recorder.finish(process, started, fault, Some(output), &mut view.after_launch());
     gpu.memory.launches = recorder.summary.launches;
     drop(recorder);
     if let Err(error) = finished {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
+use super::journal::MemoryMap;
 use super::modules::Image;
 use super::page_table::take_touched;
 use super::range_map::RangeMap;
@@ -59,6 +60,10 @@ pub struct Process {
     pub lists_reached: bool,
     /// Its directory in `/proc`, if it has one.
     proc: Option<PathBuf>,
+    /// As it was when it was last read.
+    pub(super) memory_map: MemoryMap,
+    /// In all its traces.
+    pub(super) saved_launches: u64,
     /// Whether it is known to hand out parts of its allocations without saying which.
     pub has_pools: bool,
     allocations: RangeMap<Allocation>,
@@ -80,9 +85,10 @@ impl Process {
         Self { serial: SERIALS.fetch_add(1, Relaxed), proc: Some(format!("/proc/{id}").into()), ..Self::default() }
     }
 
-    /// The text of its `/proc/PID/maps`; empty if it has ended.
-    pub(super) fn maps(&self) -> String {
-        self.proc.as_ref().and_then(|proc| std::fs::read_to_string(proc.join("maps")).ok()).unwrap_or_default()
+    /// A process that has ended has an empty one.
+    pub(super) fn read_memory_map(&mut self) {
+        let maps = self.proc.as_ref().and_then(|proc| std::fs::read_to_string(proc.join("maps")).ok());
+        self.memory_map = MemoryMap::of(&maps.unwrap_or_default());
     }
 
     pub(super) fn name_allocation(&mut self, address: u64, name: Option<String>) {
@@ -209,7 +215,14 @@ impl Process {
     /// The aligned words of `bytes` that point into an allocation, each with the tensor map that it starts, if any.
     pub(super) fn pointers_in<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = (u64, Option<&'a TensorMap>)> {
         let hull = self.allocations.hull();
-        let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).enumerate();
+        // Most stretches of a tensor have no word whose upper half is a pointer's, which vector instructions see quickly.
+        const STRETCH: usize = 64;
+        let (lowest, highest) = ((hull.start >> 32) as u32, (hull.end >> 32) as u32);
+        let may_point = move |word: &[u8; 8]| (lowest..=highest).contains(&((u64::from_le_bytes(*word) >> 32) as u32));
+        let stretches = (0..).step_by(STRETCH).zip(bytes.as_chunks().0.chunks(STRETCH));
+        let words = stretches
+            .filter(move |(_, words)| words.iter().fold(false, |any, word| any | may_point(word)))
+            .flat_map(|(first, words)| (first..).zip(words.iter().map(|&word| u64::from_le_bytes(word))));
         let is_pointer = move |word| (hull.start..=hull.end).contains(&word) && self.kind_at(word).is_some();
         words.filter(move |&(_, word)| is_pointer(word)).map(|(index, address)| {
             let mut maps = self.tensor_maps.get(&address).into_iter().flatten();

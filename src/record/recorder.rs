@@ -266,6 +266,7 @@ impl Recorder {
                 && address.is_some_and(|address| address != 0)
             {
                 started.launch.notes.push(format!("param {index} points to no live allocation of this device"));
+                process.read_memory_map();
                 self.journal.note_host_memory(process);
             }
         }

@@ -20,11 +20,21 @@ pub struct View<'m> {
     machine: &'m Memory,
     allocations: &'m mut RangeMap<Allocation>,
     variables: &'m Variables,
+    /// Whether the program has gone on since the recorder last looked.
+    has_host_run: bool,
 }
 
 impl DeviceMemory {
     pub fn view<'m>(&'m mut self, variables: &'m Variables) -> (&'m mut Process, View<'m>) {
-        (&mut self.process, View { machine: &self.machine, allocations: &mut self.allocations, variables })
+        let view = View { machine: &self.machine, allocations: &mut self.allocations, variables, has_host_run: true };
+        (&mut self.process, view)
+    }
+}
+
+impl View<'_> {
+    /// For the results of a launch whose inputs have just been saved. What it has not written is not read again.
+    pub fn after_launch(self) -> Self {
+        Self { has_host_run: false, ..self }
     }
 }
 
@@ -39,7 +49,8 @@ impl Device for View<'_> {
             let (_, found) = self.allocations.at(range.start).ok_or(io::ErrorKind::InvalidInput)?;
             let region = self.machine.region(found.region);
             // The program writes to memory on the host without the region's knowledge.
-            let is_current = |known: &&Fingerprint| !found.kind.is_on_host() && known.version == region.version();
+            let may_be_stale = self.has_host_run && found.kind.is_on_host();
+            let is_current = |known: &&Fingerprint| !may_be_stale && known.version == region.version();
             let hash = match found.fingerprints.get(&range.start).filter(is_current) {
                 Some(known) => known.hash,
                 None => xxh3_64(part(region, range)?),

@@ -141,6 +141,8 @@ def start() -> None:
     if DRIVER:
         # Triton links its launcher against the driver that it finds there.
         os.environ["TRITON_LIBCUDA_PATH"] = os.path.dirname(DRIVER)
+        # Otherwise PyTorch's idle threads spin after each operator, on the cores that the next kernel needs.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     else:
         prepare_for_gpu()
     # If there is no other, this raises the ImportError that Python expects then.

@@ -11,11 +11,10 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 
 pub use self::output::{MAX_OUTPUT, Output};
-use self::symbolise::{CodeMap, mappings};
+pub use self::symbolise::MemoryMap;
 use super::site::plain_name;
 use super::wire::{self, Site};
 use super::{Process, Writer};
-use crate::gpu::fingerprint::merged;
 use crate::trace::host::{Action, Entry, Event, Frame, Stream, StreamKind, receiver};
 use crate::trace::limits::MAX_HOST_LOG;
 
@@ -45,7 +44,6 @@ pub struct Journal {
 #[derive(Default)]
 struct Logged {
     number: u32,
-    code: CodeMap,
     stacks: FxHashMap<(Vec<u64>, Vec<wire::Frame>), usize>,
     streams: Numbering<(u64, u64)>,
     contexts: Numbering<u64>,
@@ -56,7 +54,6 @@ struct Logged {
     is_launch_pending: bool,
     /// The stream of the last event in the log, if that is a launch which was not saved.
     unsaved_in: Option<Option<Stream>>,
-    saved_launches: u64,
     host_memory: Vec<(u64, u64)>,
 }
 
@@ -128,16 +125,17 @@ impl Journal {
     }
 
     /// Says that the process's latest call has made a launch of the trace.
-    pub fn launch(&mut self, process: &Process, launch: Action) {
+    pub fn launch(&mut self, process: &mut Process, launch: Action) {
         self.take_output(false);
         let logged = self.logged(process);
         let Some(event) = logged.last.clone() else { return };
         logged.is_launch_pending = false;
         logged.unsaved_in = None;
-        logged.saved_launches += 1;
-        if logged.saved_launches.is_power_of_two() {
-            self.note_host_memory(process);
+        process.saved_launches += 1;
+        if process.saved_launches.is_power_of_two() {
+            process.read_memory_map();
         }
+        self.note_host_memory(process);
         self.append(&Entry::Event(Event { action: launch, ..event }));
     }
 
@@ -149,16 +147,10 @@ impl Journal {
 
     /// Logs where the process has its ordinary memory, if that has changed.
     pub fn note_host_memory(&mut self, process: &Process) {
-        let maps = process.maps();
-        let is_ordinary = |mapping: &symbolise::Mapping| {
-            mapping.permissions.starts_with('r')
-                && mapping.permissions.ends_with('p')
-                && !mapping.path.starts_with("/dev/")
-        };
-        let ranges = merged(mappings(&maps).filter(is_ordinary).map(|mapping| mapping.range));
-        let ranges: Vec<_> = ranges.into_iter().map(|range| (range.start, range.end)).collect();
-        if std::mem::replace(&mut self.logged(process).host_memory, ranges.clone()) != ranges {
-            self.state(process, Action::HostMemory { ranges });
+        let (logged, ranges) = (self.logged(process), &process.memory_map.ordinary);
+        if logged.host_memory != *ranges {
+            logged.host_memory.clone_from(ranges);
+            self.state(process, Action::HostMemory { ranges: ranges.clone() });
         }
     }
 
@@ -170,7 +162,7 @@ impl Journal {
     }
 
     /// The number of a site's stack, which is logged when it is new.
-    fn stack(&mut self, process: &Process, site: &Site) -> Option<usize> {
+    fn stack(&mut self, process: &mut Process, site: &Site) -> Option<usize> {
         if site.return_addresses.is_empty() && site.python.is_empty() {
             return None;
         }
@@ -179,10 +171,10 @@ impl Journal {
             return Some(known);
         }
         let logged = self.processes.get_mut(&process.serial)?;
-        if !logged.code.has_all(&site.return_addresses) {
-            logged.code = CodeMap::of(&process.maps());
+        if !process.memory_map.has_code_at(&site.return_addresses) {
+            process.read_memory_map();
         }
-        let frames = symbolise::stack(site, &logged.code);
+        let frames = symbolise::stack(site, &process.memory_map);
         let mut number = self.stacks.len();
         // Without lines, only their addresses tell two calls of one function apart.
         if Frame::users(&frames).is_some_and(|frame| frame.line.is_some()) {

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use rustc_hash::FxHashMap;
 
 use super::binary::Binary;
+use crate::gpu::fingerprint::merged;
 use crate::record::RangeMap;
 use crate::record::wire::Site;
 use crate::trace::brief_name;
@@ -19,14 +20,14 @@ const HIDDEN_LIBRARIES: [&str; 9] =
     ["libcuda", "libcupti", "libcublas", "libcurand", "libnv", "libwys", "libc.so", "libc-", "ld-linux"];
 
 /// One line of `/proc/PID/maps`.
-pub struct Mapping<'l> {
-    pub range: Range<u64>,
-    pub permissions: &'l str,
+struct Mapping<'l> {
+    range: Range<u64>,
+    permissions: &'l str,
     offset: u64,
-    pub path: &'l str,
+    path: &'l str,
 }
 
-pub fn mappings(maps: &str) -> impl Iterator<Item = Mapping<'_>> {
+fn mappings(maps: &str) -> impl Iterator<Item = Mapping<'_>> {
     let number = |text| u64::from_str_radix(text, 16).ok();
     maps.lines().filter_map(move |line| {
         let mut fields = line.splitn(6, ' ');
@@ -36,21 +37,31 @@ pub fn mappings(maps: &str) -> impl Iterator<Item = Mapping<'_>> {
     })
 }
 
-/// Where a process has its code: each file, and the offset in it. Code that was made at run time has no file.
+/// What a process has where. Reading that takes milliseconds under PyTorch, so all of a process's traces share it.
 #[derive(Default)]
-pub struct CodeMap(RangeMap<(PathBuf, u64)>);
+pub struct MemoryMap {
+    /// Each file, and the offset in it. Code that was made at run time has no file.
+    code: RangeMap<(PathBuf, u64)>,
+    /// The private memory that it can read.
+    pub(super) ordinary: Vec<(u64, u64)>,
+}
 
-impl CodeMap {
-    pub fn has_all(&self, addresses: &[u64]) -> bool {
-        addresses.iter().all(|&address| self.0.at(address).is_some())
+impl MemoryMap {
+    pub fn of(maps: &str) -> Self {
+        let (mut code, mut ordinary) = (RangeMap::default(), Vec::new());
+        for Mapping { range, permissions, offset, path } in mappings(maps) {
+            if permissions.starts_with('r') && permissions.ends_with('p') && !path.starts_with("/dev/") {
+                ordinary.push(range.clone());
+            }
+            if permissions.contains('x') {
+                code.insert(range, (path.into(), offset));
+            }
+        }
+        Self { code, ordinary: merged(ordinary).into_iter().map(|range| (range.start, range.end)).collect() }
     }
 
-    pub fn of(maps: &str) -> Self {
-        let mut code = RangeMap::default();
-        for Mapping { range, offset, path, .. } in mappings(maps).filter(|mapping| mapping.permissions.contains('x')) {
-            code.insert(range, (path.into(), offset));
-        }
-        Self(code)
+    pub(super) fn has_code_at(&self, addresses: &[u64]) -> bool {
+        addresses.iter().all(|&address| self.code.at(address).is_some())
     }
 }
 
@@ -61,14 +72,14 @@ type Binaries = FxHashMap<(PathBuf, Option<SystemTime>), Option<Binary>>;
 static BINARIES: LazyLock<Mutex<Binaries>> = LazyLock::new(Mutex::default);
 
 /// Innermost first. Under Python, only those native frames are kept that have lines, such as an extension's.
-pub fn stack(site: &Site, code: &CodeMap) -> Vec<Frame> {
+pub fn stack(site: &Site, memory: &MemoryMap) -> Vec<Frame> {
     let mut binaries = BINARIES.lock().unwrap_or_else(PoisonError::into_inner);
     let is_python = !site.python.is_empty();
     let mut frames = Vec::new();
     for &address in &site.return_addresses {
         // The call is the instruction before the one that it returns to.
         let call = address.saturating_sub(1);
-        let Some((range, (path, offset))) = code.0.at(call).filter(|(_, (path, _))| is_shown(path)) else {
+        let Some((range, (path, offset))) = memory.code.at(call).filter(|(_, (path, _))| is_shown(path)) else {
             continue;
         };
         let modified = path.metadata().and_then(|metadata| metadata.modified()).ok();
