@@ -14,14 +14,19 @@ impl Reporter<'_> {
         (self.warn)(text);
     }
 
+    /// Adds to the notes of the trace.
+    pub fn note(&self, text: String) {
+        let noted = self.server.recorder().note(text);
+        noted.unwrap_or_else(|error| self.server.give_up_saving(&error));
+    }
+
     /// Returns the status that the program gets.
     pub fn report(&self, failure: Failure) -> Status {
         match failure {
             Failure::Cuda(status) => status,
             Failure::Abandoned => Status::InvalidValue,
             Failure::Explained(status, cause) => {
-                let noted = self.server.recorder().note(cause);
-                noted.unwrap_or_else(|error| self.server.give_up_saving(&error));
+                self.note(cause);
                 status
             }
             Failure::Refused(status, cause) => {

@@ -1,5 +1,6 @@
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 from conftest import SUITES
@@ -36,6 +37,15 @@ def test_a_finding_fails_its_own_test(run, run_suite, options):
     assert line in reports["test_bad_overrun"]
     place = shlex.split(re.search(r"help: wys-tui (.*)", reports["test_bad_overrun"])[1])
     assert "kernels.py:13" in run("wys", "debug", *place, "-e", "where").stdout
+
+
+def test_a_wrong_number_keeps_its_trace_out_of_pytests_way(run, run_suite):
+    ran = run_suite("test_wrong_number.py")
+    assert "1 failed" in ran.stdout and "WYS_TILES=1 pytest --wys" in ran.stdout, ran.stdout + ran.stderr
+    assert "wys: 1 test left autotuning configurations unchecked" in ran.stdout
+    trace = Path(re.search(r"wys-tui (\S+)", ran.stdout)[1])
+    assert "= 1.0" in run("wys", "debug", trace, "-e", "continue", "-e", "why out[5]").stdout
+    assert [copy.name for copy in trace.glob("sources/test_*")] == ["test_wrong_number_py.txt"]
 
 
 def test_options_reach_the_check(run_suite):

@@ -116,7 +116,9 @@ def test_autotuning(record, autotune, grids):
 x = torch.ones(128, device="cuda")
 tuned_copy[lambda meta: (128 // meta["BLOCK"],)](x, torch.empty_like(x), 128)
 """
-    launched = [launch.grid[0] for launch in record(script, WYS_AUTOTUNE=autotune).launches]
+    trace = record(script, WYS_AUTOTUNE=autotune)
+    launched = [launch.grid[0] for launch in trace.launches]
+    assert ("only one of the" in (trace.path / "trace.yaml").read_text()) == (not autotune)
     # The winner runs once more after the trials.
     assert launched[: len(grids)] == grids and len(launched) == len(grids) + bool(autotune)
 

@@ -1,15 +1,19 @@
 //! The calls that wys's own Python code makes. `src/python` has the callers.
 
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::Call;
+use crate::emulator::Policy;
 use crate::emulator::failure::{Outcome, Status};
-use crate::emulator::gpu::Work;
+use crate::emulator::gpu::{Gpu, Work};
 use crate::emulator::host::{Ptr, Text};
 use crate::emulator::libraries::philox::{Distribution, Draw};
 use crate::emulator::memory::Kind;
+use crate::emulator::reporter::Reporter;
+use crate::emulator::task::Task;
 use crate::record::wire::{MemoryEvent, Tensor, Wire, wire};
 use crate::trace::host::{Action, Area};
 
@@ -52,6 +56,16 @@ struct DrawRequest {
     distribution: u64,
     scale: f64,
     shift: f64,
+}
+
+/// For the trace that is being written.
+struct Note(String);
+
+impl Task for Note {
+    fn perform(&self, _: &mut Gpu, reporter: &Reporter, _: Policy) -> Outcome<Vec<Work>> {
+        reporter.note(self.0.clone());
+        Ok(Vec::new())
+    }
 }
 
 calls! { call:
@@ -104,6 +118,11 @@ calls! { call:
         let Operator { name, reads, writes } = call.decode(operator, size)?;
         let [reads, writes] = [reads, writes].map(|tensors| tensors.iter().map(Strided::area).collect());
         call.submit(stream, [Work::Name(name), Work::Log(Action::Compute { reads, writes })])
+    };
+
+    wys_note(text: Text) => {
+        call.served.work.push(Work::Task(Arc::new(Note(text.text()?))));
+        Ok(())
     };
 
     // 1 as a `wys.recording()` block is entered, and -1 as it is left.

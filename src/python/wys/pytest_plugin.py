@@ -11,6 +11,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
 
@@ -21,6 +22,12 @@ from ._recording import driver, recording
 
 # What the new process runs. `pytest` and `python -m pytest` differ in their `sys.path`, so that is handed over.
 RESTART = "import sys; sys.path[:] = {path!r}; import pytest; sys.exit(pytest.main())"
+LAUNCHED = "launched kernels"
+PARTLY_TUNED = "left autotuning configurations unchecked; WYS_AUTOTUNE=all checks each"
+NO_FINDING = """The checks find nothing in this test's kernels. To see where a number comes from:
+  wys-tui {directory}    then `continue`, and `why NAME[ROW, COLUMN]`; `info buffers` has the names
+  wys check --nan {directory}    for a NaN or an infinity
+"""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -55,7 +62,7 @@ def pytest_configure(config: pytest.Config) -> None:
 class Checker:
     def __init__(self, options: list[str]) -> None:
         self.options = options
-        self.checked: set[str] = set()
+        self.tests_by_remark: defaultdict[str, set[str]] = defaultdict(set, {LAUNCHED: set()})
 
     def pytest_report_header(self) -> str:
         return "wys: kernels run in the interpreter, and are checked"
@@ -74,12 +81,13 @@ class Checker:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Under pytest-xdist, only reports reach the process that prints the summary.
-        if any(name == "wys" for name, _ in report.user_properties):
-            self.checked.add(report.nodeid)
+        for name, remark in report.user_properties:
+            if name == "wys":
+                self.tests_by_remark[str(remark)].add(report.nodeid)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        count = len(self.checked)
-        terminalreporter.write_line(f"wys: {count} test{'' if count == 1 else 's'} launched kernels")
+        for remark, tests in self.tests_by_remark.items():
+            terminalreporter.write_line(f"wys: {len(tests)} test{'' if len(tests) == 1 else 's'} {remark}")
 
     def record_and_check(self, item: pytest.Item, phase: str) -> Generator[None, None, None]:
         __tracebackhide__ = True
@@ -89,7 +97,12 @@ class Checker:
                 yield
         except Exception:
             # The test's own error stays, and a finding may well explain it.
-            item.add_report_section(phase, "wys", self.check(item, directory))
+            complaint = self.check(item, directory)
+            if is_trace(directory) and not item.get_closest_marker("xfail"):
+                report = complaint or NO_FINDING.format(directory=directory)
+                item.add_report_section(phase, "wys", report + variables_hint(item))
+            else:
+                shutil.rmtree(directory)
             raise
         except (pytest.skip.Exception, pytest.fail.Exception):
             self.fail_on_finding(item, directory)
@@ -98,15 +111,29 @@ class Checker:
 
     def fail_on_finding(self, item: pytest.Item, directory: Path) -> None:
         if complaint := self.check(item, directory):
-            pytest.fail(complaint, pytrace=False)
+            pytest.fail(complaint + variables_hint(item), pytrace=False)
+        shutil.rmtree(directory)
 
     def check(self, item: pytest.Item, directory: Path) -> str:
-        """Returns what `wys check` says, unless the trace is clean. Only then is the trace removed."""
-        if (directory / "trace.yaml").exists():
-            item.user_properties.append(("wys", "launched kernels"))
-            ran = run("check", directory, *self.options)
-            if ran.returncode:
-                # Status 1 is a finding. Any other means that wys could not check it all, and says why.
-                return ran.stdout if ran.returncode == 1 else f"{ran.stderr}{ran.stdout}the trace is in {directory}"
-        shutil.rmtree(directory)
+        """Returns what `wys check` says, unless the trace is clean."""
+        if not is_trace(directory):
+            return ""
+        item.user_properties.append(("wys", LAUNCHED))
+        ran = run("check", directory, *self.options)
+        if "WYS_AUTOTUNE" in ran.stderr:
+            item.user_properties.append(("wys", PARTLY_TUNED))
+        if ran.returncode == 0:
+            return ""
+        # Status 1 is a finding. Any other means that wys could not check it all, and says why.
+        return ran.stdout if ran.returncode == 1 else f"{ran.stderr}{ran.stdout}the trace is in {directory}\n"
+
+
+def is_trace(directory: Path) -> bool:
+    return (directory / "trace.yaml").exists()
+
+
+def variables_hint(item: pytest.Item) -> str:
+    if os.environ.get("WYS_TILES") == "1" or "triton" not in sys.modules:
         return ""
+    test = shlex.quote("::".join([os.path.relpath(item.path), *item.nodeid.split("::")[1:]]))
+    return f"For Triton's variables in the debugger: WYS_TILES=1 pytest --wys {test}\n"

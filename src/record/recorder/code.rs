@@ -73,7 +73,7 @@ impl Recorder {
         }
         let Ok(bytes) = std::fs::read(found) else { return Ok(()) };
         if self.saves_sources {
-            let copy = self.writer.store_text("sources", found.file_name().unwrap_or_default().as_ref(), &bytes)?;
+            let copy = self.writer.store_text("sources", name_of_copy(found).as_ref(), &bytes)?;
             self.writer.header.sources.insert(path.into(), copy);
             self.summary.sources.push(path.into());
         } else {
@@ -96,6 +96,13 @@ impl Recorder {
         };
         self.param_names.entry((file.into(), event.kernel.clone())).or_insert_with(find).clone()
     }
+}
+
+/// A trace often lies in the user's project, where pytest would take the copy of a test for another test.
+fn name_of_copy(source: &Path) -> String {
+    let name = source.file_name().unwrap_or_default().to_string_lossy();
+    let is_collected = |stem: &str| stem.starts_with("test_") || stem.ends_with("_test") || stem == "conftest";
+    if name.strip_suffix(".py").is_some_and(is_collected) { format!("{name}.txt") } else { name.into() }
 }
 
 /// A kernel's name without its namespaces or tags.

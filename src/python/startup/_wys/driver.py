@@ -73,6 +73,11 @@ def finish() -> None:
     check(LIBRARY.wys_finish())
 
 
+def note(text: str) -> None:
+    """Adds to the notes of the trace, which every command shows."""
+    check(LIBRARY.wys_note(text.encode()))
+
+
 def call(name: str, *arguments: object) -> None:
     """Makes a call that needs a context. As in CUDA's runtime, a thread that has none gets the primary one."""
     function = getattr(LIBRARY, name)

@@ -97,7 +97,7 @@ def values_for(target: Tensor, distribution: int, given: dict[str, Any]) -> Tens
 
 def holds(dtype: torch.dtype, lowest: int, highest: int) -> bool:
     if dtype.is_floating_point:
-        return max(-lowest, highest) <= 2 / torch.finfo(dtype).eps
+        return max(-lowest, highest) <= 2 / float(torch.finfo(dtype).eps)
     if dtype == torch.bool:
         return lowest >= 0 and highest <= 1
     return not dtype.is_complex and torch.iinfo(dtype).min <= lowest and highest <= torch.iinfo(dtype).max

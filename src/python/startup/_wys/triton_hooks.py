@@ -58,6 +58,13 @@ def adapt_autotuner(module: ModuleType) -> None:
         # A later run on a real GPU would take them for measured.
         tuner.cache_results = False
 
+    def note_untried(tuner: Any, _: object) -> None:
+        if len(tuner.configs) > 1 and not tries_every_configuration():
+            driver.note(
+                f"only one of the {len(tuner.configs)} configurations of `{tuner.base_fn.__name__}` ran; "
+                "WYS_AUTOTUNE=all runs each"
+            )
+
     def begin_round(tuner: Any, _: object) -> None:
         tuner.wys_has_chosen = False
 
@@ -87,6 +94,7 @@ def adapt_autotuner(module: ModuleType) -> None:
 
     after(module.Autotuner, "__init__", keep_choices_off_disk)
     after(module.Autotuner, "prune_configs", begin_round)
+    after(module.Autotuner, "run", note_untried)
     around(module.Autotuner, "_bench", rate)
 
 
