@@ -312,7 +312,7 @@ impl<'a> Walk<'a> {
                 Route { user: Some(here), staged_read: None }
             };
             let role = input.role.max(taken.role);
-            let is_test = is_test && (is_copy || input.ty == Some(Type::Pred));
+            let is_test = is_test && (is_copy || input.place.width() == 1);
             let input = Input { role, ty: taken.ty.filter(|_| is_whole_copy).or(own_type).or(input.ty), ..input };
             let bits = taken.bits.filter(|_| is_whole_copy);
             self.add(input, Inherited { bits, weight: taken.weight, route, is_test });

@@ -1,6 +1,6 @@
 //! The inputs of a result that is a function of its lane's own sources.
 
-use super::datum::{Bits, Datum, Dependence, Input, Place, Reader, Role, Unknown};
+use super::datum::{Bits, Datum, Definition, Dependence, Input, Place, Reader, Role, Unknown};
 use super::{Flow, magnitude, type_of_part};
 use crate::ir::{
     BitOp, Conversion, Convert, DataFlow, FloatOp, Instruction, IntegerOp, Logic, Operand, Operation, is_float_pair,
@@ -20,6 +20,15 @@ impl Flow {
         let sources = &instruction.sources;
         match instruction.operation {
             Operation::Select | Operation::SelectBySign { .. } => self.of_selection(reader, bits),
+            Operation::Bits(BitOp::Logic(logic @ (Logic::And | Logic::Or)), _) if bits.width == 1 => {
+                // A false operand settles an `and`, and a true one an `or`, whatever the other is.
+                let settling = Some(u64::from(logic == Logic::Or));
+                let settles =
+                    |source: &&Operand| self.operand_value(reader, source).and_then(|value| bits.of(value)) == settling;
+                let is_settled = sources.iter().any(|source| settles(&source));
+                let deciding = sources.iter().filter(|source| !is_settled || settles(source));
+                Dependence::computed(deciding.map(|source| Place::part(reader, source, bits)))
+            }
             // Each bit depends on the same bit of each source.
             Operation::Bits(BitOp::Logic(_) | BitOp::Not, _) => {
                 Dependence::computed(sources.iter().map(|source| Place::part(reader, source, bits)))
@@ -78,10 +87,34 @@ impl Flow {
             (&Operation::SelectBySign { flush }, Some(float)) => float >= 0.0 || flush && (float as f32).is_subnormal(),
             _ => value.integer() >= Some(0),
         };
-        let mut dependence =
-            Dependence::computed([Place::part(reader, if takes_first { first } else { second }, bits)]);
-        dependence.inputs.push(Input::new(Place::whole(reader, selector), Role::Condition));
+        let taken = Place::part(reader, if takes_first { first } else { second }, bits);
+        let [first_bits, second_bits] = [first, second].map(|arm| bits.of(self.operand_value(reader, arm)?));
+        let are_arms_equal = first_bits.is_some() && first_bits == second_bits;
+        // Compilers turn `a & b ? x : y` into `a ? (b ? x : y) : y`. If `b` has chosen `y`, then `a` decides nothing.
+        if are_arms_equal && let Some(inner) = self.inner_selection(reader, taken) {
+            return self.dependence(inner);
+        }
+        let role = match (bits.width, are_arms_equal) {
+            // A truth value gets into a wider register by selecting 1 or 0. One bit is then the selector itself, and the
+            // others are fixed.
+            (1, false) => Some(Role::Value),
+            (1, true) => None,
+            _ => Some(Role::Condition),
+        };
+        let mut dependence = Dependence::computed([taken]);
+        dependence.inputs.extend(role.map(|role| Input::new(Place::whole(reader, selector), role)));
         dependence
+    }
+
+    /// The selection that gave a step's operand, if it is an earlier instruction of the same source expression.
+    fn inner_selection(&self, reader: Reader, operand: Place) -> Option<Definition> {
+        let [Datum::Defined(inner)] = self.contents(operand)[..] else { return None };
+        let [inner_pc, outer_pc] = [inner.step, reader.step].map(|step| self.log.step(step).pc);
+        let program = self.program();
+        let is_same_expression =
+            program.place(outer_pc).is_some() && program.places(inner_pc).eq(program.places(outer_pc));
+        let is_selection = matches!(program.instruction(inner_pc).operation, Operation::Select);
+        (is_selection && is_same_expression && inner_pc < outer_pc).then_some(inner)
     }
 
     fn input_scalar(&self, input: &Input) -> Option<Scalar> {
@@ -146,17 +179,18 @@ impl Flow {
                     Some(((choice as usize & 4) / 4, (choice & 3) * 8 + within))
                 })
             }
-            // Whole bytes are moved to unpack a number. Other shifts and masks are arithmetic.
+            // Whole bytes are moved to unpack a number, and single bits to unpack a truth value. Other shifts and masks are arithmetic.
             Operation::Bits(BitOp::ShiftLeft, _) => {
-                let count = literal(1).filter(|count| count % 8 == 0)? as u32;
+                let count = literal(1).filter(|count| count % 8 == 0 || bits.width == 1)? as u32;
                 each(&|bit| Some((0, bit.checked_sub(count)?)))
             }
             Operation::Bits(BitOp::ShiftRight, ty) if ty.kind() != Kind::Signed => {
-                let count = literal(1).filter(|count| count % 8 == 0)? as u32;
+                let count = literal(1).filter(|count| count % 8 == 0 || bits.width == 1)? as u32;
                 each(&|bit| bit.checked_add(count).filter(|&from| from < width).map(|from| (0, from)))
             }
             Operation::Bits(BitOp::Logic(Logic::And), ty) if ty.kind() == Kind::Bits => {
-                let mask = literal(1).filter(|mask| mask.to_le_bytes().iter().all(|byte| matches!(byte, 0 | 0xff)))?;
+                let keeps_bytes = |mask: &u64| mask.to_le_bytes().iter().all(|byte| matches!(byte, 0 | 0xff));
+                let mask = literal(1).filter(|mask| keeps_bytes(mask) || bits.width == 1)?;
                 each(&|bit| (mask >> bit.min(63) & 1 != 0).then_some((0, bit)))
             }
             _ => None,
