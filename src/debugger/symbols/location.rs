@@ -1,12 +1,13 @@
 //! Places in the code as the user names them, and their instructions.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::debugger::error::LocationError;
 use crate::debugger::triton::statement_at;
-use crate::ir::{Function, Pc, Unit};
+use crate::ir::{AddressSpace, Control, Function, Pc, Unit};
 use crate::ptx::{self, Module, Statement, demangle};
 use crate::trace::{ModuleId, Trace, brief_name, suggestion};
 
@@ -162,21 +163,55 @@ fn find_function(trace: &Trace, current: &Arc<Module>, name: &str) -> Result<(),
     Err(LocationError::NoSuchFunction { name: name.into(), suggestion })
 }
 
-/// Where control comes to a source line. An optimiser deals a line's code out among others, so in a basic block
-/// only its first instruction counts.
+/// Where control comes to a source line. An optimiser deals a line's code out among others, so a basic block has at
+/// most one such instruction. Arithmetic that was moved ahead of a loop, a store or a barrier is passed over, since a
+/// stop there would show memory as it is before the lines above.
 fn line_entries(unit: &Unit, is_line: impl Fn(ptx::Place) -> bool) -> Vec<Pc> {
     let is_on_line = |pc: Pc| unit.places(pc).any(&is_line);
     let mut entries = Vec::new();
     for graph in unit.functions.iter().map(|function| &function.graph) {
+        let has_access =
+            |index: usize| graph.blocks[index].code.clone().any(|pc| is_on_line(pc) && is_access(unit, pc));
+        // A loop runs from a block to the last one that branches back to it.
+        let is_loop_with_access = |head: usize| {
+            graph.blocks[head].predecessors.iter().max().is_some_and(|&last| (head..=last).any(has_access))
+        };
         for (index, block) in graph.blocks.iter().enumerate() {
-            let Some(first) = block.code.clone().find(|&pc| is_on_line(pc)) else { continue };
+            let Some(first) = entry_in(unit, block.code.clone(), is_on_line) else { continue };
+            let only_computes = |pc: Pc| !is_access(unit, pc) && !has_effect(unit, pc);
+            let is_hoisted = !is_on_line(block.code.end - 1)
+                && block.code.clone().filter(|&pc| is_on_line(pc)).all(only_computes)
+                && (index + 1..graph.blocks.len()).any(is_loop_with_access);
             // A loop within the line comes to it again each time round.
             let comes_from_outside =
                 |&earlier: &usize| earlier >= index || !is_on_line(graph.blocks[earlier].code.end - 1);
-            if index == 0 || first > block.code.start || block.predecessors.iter().any(comes_from_outside) {
+            let is_entered =
+                index == 0 || first > block.code.start || block.predecessors.iter().any(comes_from_outside);
+            if is_entered && !is_hoisted {
                 entries.push(first);
             }
         }
     }
     entries
+}
+
+/// A line's first instruction in a basic block, after any store or barrier that precedes its first access to memory.
+fn entry_in(unit: &Unit, code: Range<Pc>, is_on_line: impl Fn(Pc) -> bool) -> Option<Pc> {
+    let first = code.clone().find(|&pc| is_on_line(pc))?;
+    let own_effect = (first..code.end).find(|&pc| is_on_line(pc) && (is_access(unit, pc) || has_effect(unit, pc)));
+    let Some(access) = own_effect.filter(|&pc| is_access(unit, pc)) else { return Some(first) };
+    let others_effect = (first..access).rfind(|&pc| has_effect(unit, pc));
+    (others_effect.unwrap_or(first)..=access).find(|&pc| is_on_line(pc))
+}
+
+/// Whether an instruction names an address in memory that threads can share.
+fn is_access(unit: &Unit, pc: Pc) -> bool {
+    let mut addresses = unit.instruction(pc).addresses.iter();
+    addresses.any(|address| !matches!(address.space, AddressSpace::Param | AddressSpace::Local))
+}
+
+/// Whether an instruction does more than give its own thread a value.
+fn has_effect(unit: &Unit, pc: Pc) -> bool {
+    let effects = &unit.instruction(pc).effects;
+    effects.writes_memory || effects.collective.is_some() || effects.control != Control::Next
 }
