@@ -187,7 +187,7 @@ fn search_and_the_mouse_move_the_cursor() {
         .click(1, 5)
         .shows("Breakpoint 1 at")
         .click(1, 5)
-        .shows("Deleted 1");
+        .shows("Breakpoints deleted: 1.");
 }
 
 #[test]

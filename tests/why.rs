@@ -181,3 +181,35 @@ fn the_tree_is_data_in_json() {
     assert_eq!((&index["depth"], &index["source"]["line"]), (&3.into(), &8.into()));
     assert_eq!(index["remarks"][0]["writer"]["kind"], "host");
 }
+
+#[test]
+fn of_two_tests_the_one_that_decided_is_shown() {
+    let tests = ".loc 1 1 1\nmov.u32 %i, %ntid.x; setp.gt.u32 %a, %i, 5; setp.lt.u32 %b, %i, 9;\n.loc 1 2 1\n";
+    let joined = "and.pred %a, %a, %b; selp.u32 %v, 1, 2, %a;";
+    let nested = "selp.u32 %w, 1, 2, %b; selp.u32 %v, %w, 2, %a;";
+    for selection in [joined, nested] {
+        let file = tempfile::Builder::new().suffix(".ptx").tempfile().unwrap();
+        let ptx = format!(
+            ".version 8.0\n.target sm_90\n.address_size 64\n.file 1 \"k.cu\"\n\
+             .entry k() {{ .reg .b32 %i, %v, %w; .reg .pred %a, %b;\n{tests}{selection}\nret; }}\n"
+        );
+        std::fs::write(&file, ptx).unwrap();
+        let text = says(&format!("{} --block 32", file.path().display()), "step 5; why %v", &["as 32 > 9"]);
+        assert!(!text.contains("32 > 5"), "{text}");
+    }
+}
+
+#[test]
+fn an_element_of_a_mask_shows_its_comparison() {
+    says(
+        "sample-traces/triton-attention",
+        "until :24; why mask[0, 5]",
+        &["mask[0, 5] = false", "└ 0 < 5  attention.py:23"],
+    );
+}
+
+#[test]
+fn at_a_bad_access_the_address_is_explained() {
+    let bare = "sample-traces/fill/fill.ptx --param out=s32[10] --param 12";
+    says(bare, "continue; why", &["the address out+40, outside its 40 bytes", "10  fill.cu:4", "threadIdx.x = 10"]);
+}

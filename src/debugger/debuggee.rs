@@ -101,6 +101,13 @@ impl Debuggee {
         at_frame.or_else(|| calls().next())
     }
 
+    /// Whether the selected frame's Triton function has a variable of this name at any of the block's statements.
+    pub(super) fn function_assigns(&self, name: &str) -> bool {
+        let (Some((route, _)), Some(own)) = (self.route(), self.selected_statement()) else { return false };
+        let statements = route.statements.iter().filter(|statement| statement.function == own.function);
+        statements.flat_map(|statement| &statement.variables).any(|variable| variable.name == name)
+    }
+
     /// Why there are no Triton variables here, if there are none.
     pub fn why_no_tiles(&self) -> Option<NoTiles> {
         self.statements.why_no_tiles(&self.timeline).cloned()

@@ -87,6 +87,8 @@ pub enum Error {
     KernelParam(String),
     #[error("`{0}` is a Triton variable, which is read from the kernel's marked build and cannot be changed")]
     InMarkedBuild(String),
+    #[error("`{0}` is not assigned here: a stop comes before its statement, and `next` runs that statement")]
+    NotAssigned(String),
     #[error("`{0}` cannot be followed: it is a constexpr, or a fault comes before it in the marked build")]
     NotInMarkedRun(String),
     #[error("only one element can be set at a time")]
@@ -122,6 +124,8 @@ pub struct MismatchCoverage {
     pub launches: usize,
     /// How many of those were compared with a recorded result.
     pub with_recording: usize,
+    /// Whether the interpreter made that recording, so that it says nothing about what is right.
+    pub is_recording_interpreted: bool,
     /// Those of them that differ from it for a cause that two right runs may have.
     pub explained: Vec<(usize, Cause)>,
     /// The buffers of `--expect` that were compared, and those whose last launch comes too early for that.
@@ -131,9 +135,13 @@ pub struct MismatchCoverage {
 
 impl fmt::Display for MismatchCoverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { first_launch, launches, with_recording, explained, expected, not_reached } = self;
+        let Self { first_launch, launches, with_recording, is_recording_interpreted, explained, expected, not_reached } =
+            self;
         if *with_recording == 0 && expected.is_empty() {
             write!(f, "from launch {first_launch} on there is nothing to compare with")?;
+        } else if *is_recording_interpreted && expected.is_empty() {
+            write!(f, "there is no independent reference: the trace was recorded without a GPU, so from launch ")?;
+            write!(f, "{first_launch} on the interpreter was only compared with itself")?;
         } else {
             write!(f, "nothing is wrong from launch {first_launch} on in what was compared: ")?;
             write!(f, "{with_recording} of {launches} launches with the recording")?;
@@ -221,7 +229,9 @@ pub enum ExpressionError {
 /// Why a location names no code.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum LocationError {
-    #[error("line {line} of {module} is not in a function")]
+    #[error(
+        "line {line} of {module} is not in a function; a bare number is a line of the PTX, and `:{line}` one of the source"
+    )]
     OutsideFunctions { module: String, line: u32 },
     #[error("there is no instruction from line {0} to the end of its function")]
     NoInstructionFrom(u32),
@@ -229,7 +239,7 @@ pub enum LocationError {
     NoSuchFile { file: String, suggestion: String },
     #[error("there is no source line here, so `:{0}` needs the name of a file")]
     NoCurrentFile(u32),
-    #[error("{file} has no code from line {line} on")]
+    #[error("{file} has no device code in the trace from line {line} on; host code cannot be stepped")]
     NoCodeFrom { file: String, line: u32 },
     #[error("there is no function `{name}`{suggestion}")]
     NoSuchFunction { name: String, suggestion: String },

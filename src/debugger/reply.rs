@@ -206,7 +206,9 @@ pub enum Answer {
         selected: usize,
     },
     BreakpointSet(Breakpoint),
+    /// How many breakpoints.
     Deleted(usize),
+    Undisplayed(usize),
     BookmarkSet(Bookmark),
     Exported {
         tensor: Tensor,

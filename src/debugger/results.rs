@@ -142,12 +142,15 @@ impl Results {
         self.recorded().is_some() && !timeline.is_edited() && !self.diverged.contains(&timeline.number())
     }
 
+    pub fn expectation_of(&self, region: RegionId) -> Option<&Expectation> {
+        self.expectations.iter().find(|expectation| RegionId::Buffer(expectation.buffer) == region)
+    }
+
     /// What should be at a generic address, by the reference or else by this launch's recorded result, if not `value`.
     pub fn expected_instead(&self, memory: &Memory, address: u64, value: Scalar) -> Option<Scalar> {
         let region = memory.region_at(address)?;
         let offset = address - region.address;
-        let is_for_region = |expectation: &&Expectation| RegionId::Buffer(expectation.buffer) == region.id;
-        if let Some(expectation) = self.expectations.iter().find(is_for_region) {
+        if let Some(expectation) = self.expectation_of(region.id) {
             return expectation.objection(region.bytes().ok()?, offset as usize / expectation.ty.size());
         }
         // No trace holds the device heap.

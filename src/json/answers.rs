@@ -31,7 +31,7 @@ pub fn answer(answer: &Answer) -> Json {
         Answer::Memory(dump) => memory(dump),
         Answer::Backtrace { frames, selected } => json!({"frames": list(frames, frame), "selected": selected}),
         Answer::BreakpointSet(set) => json!({"breakpoint": breakpoint(set)}),
-        Answer::Deleted(count) => json!({"deleted": count}),
+        Answer::Deleted(count) | Answer::Undisplayed(count) => json!({"deleted": count}),
         Answer::BookmarkSet(set) => json!({"bookmark": bookmark(set)}),
         Answer::Exported { tensor, path } => {
             json!({"name": tensor.name, "type": tensor.ty.to_string(), "shape": tensor.shape, "path": path.to_string_lossy()})

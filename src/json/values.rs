@@ -67,6 +67,9 @@ pub fn value(value: &Value) -> Json {
             if let Some(target) = &number.points_to {
                 fields["points_to"] = target.as_str().into();
             }
+            if let Some(element) = &number.element {
+                fields["element"] = element.as_str().into();
+            }
         }
         Content::Unavailable(why) => fields["unavailable"] = unavailable(*why).into(),
         Content::Bits128(_) | Content::Text(_) | Content::Array { .. } | Content::Record { .. } => {}

@@ -4,7 +4,7 @@ use wys::debugger::{Debugger, inspect};
 use wys::machine::Position;
 use wys::trace::Array;
 
-use crate::support::{MIXED, complaint, open, run, says, session, wys};
+use crate::support::{Case, MIXED, allocate, complaint, launch, open, run, says, session, wys};
 
 /// All that can be seen from the lowest lane of the warp that runs next.
 fn state(debugger: &mut Debugger, position: Position) -> Vec<String> {
@@ -377,4 +377,24 @@ fn origin_does_not_blame_an_instruction_for_what_was_set() {
         says("sample-traces/matmul", &format!("until barrier; set {target} = 4; origin {target}"), &[": you set it."]);
     }
     says("sample-traces/matmul", "set c[0] = 4; continue; origin c[0]", &["was written by PTX line"]);
+}
+
+#[test]
+fn every_breakpoint_on_one_place_counts_its_hit() {
+    for (trace, line) in [("sample-traces/fill", 6), ("sample-traces/triton-attention", 24)] {
+        let commands = format!("break :{line}; break :{line}; continue; info breakpoints");
+        says(trace, &commands, &["hits: 1\n", "hits: 1\n"]);
+    }
+}
+
+#[test]
+fn a_breakpoint_passes_over_arithmetic_that_was_moved_ahead_of_earlier_lines() {
+    let hoisted = ".loc 1 3 1\nadd.u64 %q, %p, 0;\n.loc 1 1 1\nmov.u32 %i, 0;\n";
+    let work = ".loc 1 2 1\nst.global.u32 [%p], 7;\n.loc 1 3 1\nld.global.u32 %v, [%q];\n";
+    let again = ".loc 1 1 1\nadd.u32 %i, %i, 1; setp.lt.u32 %more, %i, 2; @%more bra L;";
+    for body in [format!("{hoisted}{work}"), format!("{hoisted}L:\n{work}{again}")] {
+        let case = Case::new(&body, &[launch("k", 1, &allocate(1))]);
+        case.write("k.ptx", std::fs::read_to_string(case.path("k.ptx")).unwrap() + ".file 1 \"k.cu\"\n");
+        says(&case.trace(), "break k.cu:3; continue; print out[0]", &["ld.global.u32", "out[0] = 7"]);
+    }
 }

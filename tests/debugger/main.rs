@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod hints;
 mod launches;
 mod replies;
 mod results;

@@ -6,7 +6,7 @@ const UNSET: &str = "tests/debugger/unset/unset.ptx --block 1 --param 7 --param 
 
 #[test]
 fn params_have_their_values_at_every_instruction_of_the_prologue() {
-    let values = ["unused = 7\n", "count = 3\n", "scale = 2.5\n", "out = buffer\n"];
+    let values = ["unused = 7\n", "count = 3\n", "scale = 2.5\n", "out = buffer (&buffer[0])\n"];
     for steps in 0..9 {
         says(UNSET, &format!("step {steps}; print unused; print count; print scale; print out"), &values);
     }
@@ -44,4 +44,9 @@ fn a_variable_can_be_watched_and_edited_before_it_is_set() {
 fn a_register_has_no_value_until_it_is_written() {
     let commands = "print %r1; until fill.cu:5; print %r1; back 6; set %r1 = 4; print %r1";
     says("sample-traces/fill", commands, &["%r1 = (not set yet)", "%r1 = 0\n", "%r1 = 4\n%r1 = 4\n"]);
+}
+
+#[test]
+fn shared_memory_has_the_types_that_the_source_declares() {
+    says("tests/debugger/staged/staged.ptx --block 1", "info buffers", &["tile", "f32[4]", "counts", "s16[2]"]);
 }

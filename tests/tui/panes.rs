@@ -174,3 +174,10 @@ fn the_output_pane_has_what_the_program_printed() {
     let (screen, _directory) = eager_step(100, 30);
     screen.keys("[").shows("step 0").shows("loss nan");
 }
+
+#[test]
+fn typed_commands_do_not_act_on_another_launch_than_the_one_that_is_shown() {
+    let (screen, _directory) = eager_step(80, 24);
+    let screen = screen.keys("x:set x[0] = 1\n").shows("would act on launch 2");
+    screen.keys(":why hidden[0, 2]\n").shows("x[0, 2] = 3.0").shows("The launch was given this");
+}

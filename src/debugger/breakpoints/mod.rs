@@ -119,18 +119,20 @@ impl Breakpoints {
     }
 }
 
+/// The first of the stops that breakpoints ask for at one place. The later ones are tested too, to count and log their hits.
+fn first_of_all<T>(stops: impl Iterator<Item = T>) -> Option<T> {
+    stops.reduce(|first, _| first)
+}
+
 /// The Triton variable that an expression is, or is a part of. It may be one that this function has yet to assign.
 fn triton_variable(debuggee: &Debuggee, value: &Expression) -> Option<WatchedVariable> {
     let name = *value.names().first()?;
-    let (route, _) = debuggee.route()?;
     let function = debuggee.selected_statement()?.function.clone();
     let scope = debuggee.scope();
     let is_known_here = scope.triton_variable(name).is_some();
     let is_unknown = || matches!(scope.bind(value), Err(ExpressionError::UnknownName { .. }));
-    let statements = route.statements.iter().filter(|statement| statement.function == function);
-    let is_assigned_later = || statements.flat_map(|statement| &statement.variables).any(|known| known.name == name);
     let is_in_memory = inspect::cell(debuggee, value).is_ok();
-    let is_variable = is_known_here && !is_in_memory || is_unknown() && is_assigned_later();
+    let is_variable = is_known_here && !is_in_memory || is_unknown() && debuggee.function_assigns(name);
     is_variable.then(|| WatchedVariable { function, variable: name.into(), value: value.clone() })
 }
 

@@ -1,8 +1,8 @@
 //! Finding the hits of all breakpoints in one launch.
 
-use super::Breakpoints;
 use super::breakpoint::{Breakpoint, Trigger};
 use super::log::Log;
+use super::{Breakpoints, first_of_all};
 use crate::debugger::error::ExpressionError;
 use crate::debugger::expression::{Node, Scope};
 use crate::debugger::symbols::{Sources, Symbols};
@@ -173,17 +173,17 @@ impl Probe for BreakpointProbe<'_> {
 
     fn before(&mut self, step: &Step) -> Option<Match> {
         let lanes = step.lanes & self.lanes();
-        let mut here = self.reached.iter_mut().filter(|(pcs, _)| pcs.contains(&step.pc));
-        here.find_map(|(_, armed)| armed.test(step, lanes, self.context, self.log))
+        let here = self.reached.iter_mut().filter(|(pcs, _)| pcs.contains(&step.pc));
+        first_of_all(here.filter_map(|(_, armed)| armed.test(step, lanes, self.context, self.log)))
     }
 
     fn after(&mut self, step: &Step, accesses: &[Access]) -> Option<Match> {
         let lanes = self.lanes();
-        let mut here =
+        let here =
             self.watched.iter_mut().filter(|(filter, _)| filter.next_candidate(step.warp.id, step.pc) == step.pc);
-        here.find_map(|(filter, armed)| {
+        first_of_all(here.filter_map(|(filter, armed)| {
             armed.test(step, lanes & 1 << filter.writer(step, accesses)?, self.context, self.log)
-        })
+        }))
     }
 
     fn only_warp(&self) -> Option<WarpId> {

@@ -1,6 +1,6 @@
 //! Breakpoints on the statements of a Triton kernel, and watchpoints on its variables.
 
-use super::{Breakpoint, Breakpoints, Trigger};
+use super::{Breakpoint, Breakpoints, Trigger, first_of_all};
 use crate::debugger::debuggee::Debuggee;
 use crate::debugger::expression::{Detail, Expression, Format};
 use crate::debugger::inspect;
@@ -60,18 +60,18 @@ impl Breakpoints {
     ) -> Option<StopReason> {
         let scope = debuggee.scope();
         let statement = &route.statements[index];
-        for breakpoint in &mut self.list {
+        first_of_all(self.list.iter_mut().filter_map(|breakpoint| {
             if !numbers.contains(&breakpoint.number) || !breakpoint.is_at_statement(index, statement) {
-                continue;
+                return None;
             }
             let test = |condition| scope.bind_condition(condition)?.holds(&scope.warp, 1 << scope.lane);
             match breakpoint.filter.condition.as_ref().map(test) {
-                Some(Ok(0)) => continue,
+                Some(Ok(0)) => return None,
                 Some(Err(cause)) => return Some(StopReason::BadCondition(breakpoint.clone(), cause)),
                 Some(Ok(_)) | None => {}
             }
             if counts_hits && breakpoint.count_hit_and_skip() {
-                continue;
+                return None;
             }
             match (&breakpoint.filter.log, &breakpoint.trigger) {
                 (Some(message), _) if counts_hits => self.log.write(message, &scope),
@@ -88,7 +88,7 @@ impl Breakpoints {
                 }
                 (None, _) => return Some(StopReason::Breakpoint(breakpoint.clone())),
             }
-        }
-        None
+            None
+        }))
     }
 }

@@ -13,7 +13,7 @@ use super::changes::Before;
 use super::command::{Command, Direction, Filter, Goal, Stride, Travel, Verb};
 use super::debuggee::Debuggee;
 use super::displays::{Displayed, Displays};
-use super::error::Error;
+use super::error::{Error, ExpressionError};
 use super::expression::{Detail, Format};
 use super::inspect::{self, Register, Variable};
 use super::navigate::run::StopAt;
@@ -130,6 +130,11 @@ impl Debugger {
         self.results.expected_instead(self.debuggee.memory(), address, value)
     }
 
+    /// Whether `--expect` says what is right at a generic address. A recording only says what happened.
+    pub fn has_reference_at(&self, address: u64) -> bool {
+        self.debuggee.memory().region_at(address).is_some_and(|region| self.results.expectation_of(region.id).is_some())
+    }
+
     /// What the other side of `diff` had in a register at this moment.
     pub fn other_value(&self, register: &Register, format: Format) -> Option<OtherValue> {
         self.other_side.as_ref()?.value(&self.debuggee, register, format)
@@ -215,6 +220,11 @@ impl Debugger {
             Ok(Outcome::Stopped(own)) => reason = Some(own),
             Ok(Outcome::Answered(answer)) => reply.answer = Some(answer),
             Ok(Outcome::Done) => {}
+            Err(Error::Expression(ExpressionError::UnknownName { name, .. }))
+                if self.debuggee.function_assigns(&name) =>
+            {
+                error = Some(Error::NotAssigned(name));
+            }
             Err(own) => error = Some(own),
         }
         match &reason {
@@ -388,8 +398,9 @@ impl Debugger {
                 None => self.explain(&Question::of_expression(&self.debuggee, value)?)?,
             },
             Command::Why(None) => {
-                let question = Question::of_next_write(debuggee, trail.last()).ok_or(Error::NothingToExplain)?;
-                self.explain(&question)?
+                let question =
+                    Question::of_bad_address(debuggee).or_else(|| Question::of_next_write(debuggee, trail.last()));
+                self.explain(&question.ok_or(Error::NothingToExplain)?)?
             }
             &Command::WhyRow(number) => {
                 let question = self.derivation.question(number)?;
@@ -437,7 +448,7 @@ impl Debugger {
                 let mut values = displays.values(debuggee);
                 Answered(Answer::Displays(if added.is_some() { values.split_off(values.len() - 1) } else { values }))
             }
-            Command::Undisplay(numbers) => Answered(Answer::Deleted(displays.remove(numbers)?)),
+            Command::Undisplay(numbers) => Answered(Answer::Undisplayed(displays.remove(numbers)?)),
             Command::List(location) => Answered(Answer::Listing(inspect::listing(debuggee, location.as_ref())?)),
             Command::Examine(examine) => Answered(Answer::Memory(inspect::dump(debuggee, examine)?)),
             Command::Backtrace => match debuggee.frames() {

@@ -92,12 +92,28 @@ impl<'a> Scope<'a> {
     pub fn type_at(&self, address: u64) -> Type {
         let hint = match self.program().layout.space_of(address) {
             AddressSpace::Global => self.warp.memory.region_at(address).and_then(|region| region.ty),
-            AddressSpace::Cluster => self.symbols.shared_type(),
+            AddressSpace::Cluster => self.declared_shared_type(address).or(self.symbols.shared_type()),
             AddressSpace::Tensor => self.symbols.tensor_memory_type(),
             _ => None,
         };
         let size = nearest_extent(self.launch(), self.warp.memory, address).map_or(4, |extent| extent.size);
         Difference::element_type(hint, size)
+    }
+
+    /// The type that the debug information gives the elements of the shared variable at a generic address.
+    fn declared_shared_type(&self, address: u64) -> Option<Type> {
+        let mut variables =
+            self.symbols.source_variables(self.pc).chain(self.symbols.source_variables(None)).peekable();
+        variables.peek()?;
+        let extent = nearest_extent(self.launch(), self.warp.memory, address)?;
+        let mut shared = self.program().variables.iter().filter(|variable| variable.space == Space::Shared);
+        let own = shared.find(|variable| is_named(&variable.name, &extent.name))?;
+        let is_there = |(_, home): &(_, Home)| matches!(home, Home::Memory(name, 0) if *name == own.name);
+        let mut shape = &variables.find(|variable| variable.homes.iter().any(is_there))?.shape;
+        while let Shape::Array(element, _) = shape {
+            shape = element;
+        }
+        self.scalar_type(shape).ok().filter(|ty| (8..=64).contains(&ty.bits()))
     }
 
     pub(super) fn find(&self, name: &str) -> Bound {
@@ -127,9 +143,19 @@ impl<'a> Scope<'a> {
                 Some(Err(why)) if !name.starts_with('%') => {
                     ExpressionError::NoTiles { name: name.into(), suggestion, why: why.clone() }
                 }
+                None if !name.starts_with('%') && self.lacks_source_variables() => {
+                    let suggestion = suggestion + " (source variables need a build with -G)";
+                    ExpressionError::UnknownName { name: name.into(), suggestion }
+                }
                 _ => ExpressionError::UnknownName { name: name.into(), suggestion },
             }
         })
+    }
+
+    /// Whether the kernel was compiled from C++ without the debug information that names its variables.
+    fn lacks_source_variables(&self) -> bool {
+        let has_python = self.program().module.files().values().any(|path| path.ends_with(".py"));
+        !has_python && self.debug_info().variables.is_empty()
     }
 
     pub(super) fn is_variable_or_register(&self, name: &str) -> bool {

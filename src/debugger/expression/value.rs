@@ -5,6 +5,7 @@ use super::format::Format;
 use super::scope::Scope;
 use super::tensor::Tensor;
 use super::term::{Bound, Readiness, Storage, Term};
+use crate::debugger::symbols::element_starting_at;
 use crate::machine::memory::pointer_name;
 use crate::ptx::dwarf::Shape;
 use crate::ptx::{Kind, Type};
@@ -51,6 +52,8 @@ pub struct Number {
     pub format: Format,
     /// As `buffer+offset`, if the number is the address of something.
     pub points_to: Option<String>,
+    /// The element that starts at that address, such as `in[385]`. The offset counts bytes, which is easily misread.
+    pub element: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,7 +152,9 @@ impl Scope<'_> {
             Format::Pointer => self.pointer_name(value).or_else(in_shared),
             _ => None,
         };
-        Number { scalar: Scalar::new(format.retype(value.ty), value.bits), format, points_to }
+        let element =
+            points_to.as_ref().and_then(|_| element_starting_at(self.trace(), self.launch().number, value.bits));
+        Number { scalar: Scalar::new(format.retype(value.ty), value.bits), format, points_to, element }
     }
 
     /// The exact bits of a term that is a number or a pointer.

@@ -12,6 +12,7 @@ use crate::debugger::inspect::Variable;
 use crate::debugger::reply::{Answer, Event, Followed, Outcome, OutsideWriter, StopReason, TrailStep};
 use crate::debugger::results::{LaterWriter, Unexpected};
 use crate::debugger::thread::{Moment, Thread};
+use crate::emulator::INTERPRETED_NOTE;
 use crate::replay::last_writer::Cell;
 use crate::trace::Difference;
 
@@ -53,8 +54,12 @@ fn search(navigator: &mut Navigator) -> Result<SearchResult, Error> {
     let known = first_unexpected.into_iter().chain(navigator.results.first_diverged());
     let first_launch = known.fold(navigator.timeline().number(), usize::min);
     navigator.timeline().enter_unless_inside(first_launch)?;
-    let mut compared =
-        MismatchCoverage { first_launch, launches: trace.launches.len() - first_launch, ..MismatchCoverage::default() };
+    let mut compared = MismatchCoverage {
+        first_launch,
+        launches: trace.launches.len() - first_launch,
+        is_recording_interpreted: trace.notes.iter().any(|note| note == INTERPRETED_NOTE),
+        ..MismatchCoverage::default()
+    };
     let mut undecided = None;
     loop {
         if navigator.debuggee.is_isolated() {

@@ -18,7 +18,7 @@ pub use location::Location;
 pub use places::Places;
 pub use sources::{Source, Sources};
 pub use templates::template_values;
-pub use views::{is_hidden, missed_view};
+pub use views::{element_starting_at, is_hidden, missed_view};
 
 use self::assignment::{FrameWrite, Past};
 use crate::machine::{Launch, Pc, Program, RegisterId};

@@ -1,5 +1,6 @@
-//! Elements that lie in the buffer of one of a launch's views, but outside that view. A wrong stride or mask reads those.
+//! Where an address lies among a launch's tensors. A wrong stride or mask reads the buffer of a view, but outside it.
 
+use crate::ptx::Kind;
 use crate::trace::{Trace, View};
 
 /// Whether a tensor is a buffer whose name a view hides. Its elements then have no names: the same subscripts would mean
@@ -16,4 +17,11 @@ pub fn missed_view(trace: &Trace, launch: usize, address: u64) -> Option<&View> 
     }
     let buffer = trace.tensor_at(launch, address)?;
     views.iter().find(|view| buffer.coordinates_of(view.address).is_some())
+}
+
+/// The element that starts at an address, as an expression names it. `None` if its buffer has no element type.
+pub fn element_starting_at(trace: &Trace, launch: usize, address: u64) -> Option<String> {
+    let tensor = trace.tensor_at(launch, address).filter(|tensor| !is_hidden(trace, launch, tensor))?;
+    let is_start = address.abs_diff(tensor.address).is_multiple_of(tensor.ty.size() as u64);
+    tensor.element_at(address).filter(|_| is_start && tensor.ty.kind() != Kind::Bits)
 }

@@ -4,7 +4,7 @@ use super::stops::{place, trail_writer};
 use super::tensors::in_rows;
 use super::values::{hex, in_full, input_value};
 use crate::debugger::debuggee::Frame;
-use crate::debugger::expression::Unavailable;
+use crate::debugger::expression::{Content, Unavailable};
 use crate::debugger::inspect::{
     Area, Block, CurrentInstruction, Input, Lane, Listing, MemoryDump, Param, ParamValue, Variable,
 };
@@ -21,12 +21,19 @@ pub(super) fn answer(answer: &Answer) -> Vec<String> {
         Answer::Value(Variable { name, value }) if value.shape.len() > 1 => {
             [format!("{name} = {}", value.type_name)].into_iter().chain(in_rows(value)).collect()
         }
-        Answer::Value(Variable { name, value }) => vec![format!("{name} = {}", in_full(value))],
+        Answer::Value(Variable { name, value }) => {
+            // A buffer is often named after the param that points to it, and `out = out` says little.
+            let is_namesake =
+                matches!(&value.content, Content::Pointer(number) if number.points_to.as_ref() == Some(name));
+            let hint = is_namesake.then(|| format!("`print {name}[0:8]` shows what it points to."));
+            [format!("{name} = {}", in_full(value))].into_iter().chain(hint).collect()
+        }
         Answer::Assigned { target, value } => vec![format!("{target} = {value}")],
         Answer::Memory(dump) => memory(dump),
         Answer::Backtrace { frames, selected } => backtrace(frames, *selected),
         Answer::BreakpointSet(breakpoint) => vec![format!("{breakpoint}.")],
-        Answer::Deleted(count) => vec![format!("Deleted {count}.")],
+        Answer::Deleted(count) => vec![format!("Breakpoints deleted: {count}.")],
+        Answer::Undisplayed(count) => vec![format!("Displays deleted: {count}.")],
         Answer::BookmarkSet(bookmark) => vec![format!("Bookmark `{}` is at {}.", bookmark.name, bookmark.moment)],
         Answer::Exported { tensor, path } => {
             let shape =

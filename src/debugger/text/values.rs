@@ -25,7 +25,7 @@ pub(super) fn hex(scalar: Scalar) -> String {
 /// In a few characters. An address shows as what it points to.
 impl Display for Number {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { scalar, format, points_to } = self;
+        let Self { scalar, format, points_to, .. } = self;
         match (points_to, format) {
             (Some(name), _) => f.write_str(name),
             (None, Format::Pointer) => f.write_str(&hex(*scalar)),
@@ -37,14 +37,29 @@ impl Display for Number {
     }
 }
 
+impl Number {
+    /// An address with the element that it points to, such as `in+1540 (&in[385])`.
+    pub fn as_pointer(&self) -> Option<String> {
+        let name = self.points_to.as_ref()?;
+        Some(self.element.as_ref().map_or_else(|| name.clone(), |element| format!("{name} (&{element})")))
+    }
+}
+
 /// A value as `print` shows it: an integer in decimal, with the other ways to read it that could be meant.
 pub(super) fn in_full(value: &Value) -> String {
-    let Content::Number(Number { scalar, format: Format::Natural, points_to }) = &value.content else {
-        return value.to_string();
+    let (scalar, points_to, element) = match &value.content {
+        Content::Number(Number { scalar, format: Format::Natural, points_to, element }) => (scalar, points_to, element),
+        Content::Pointer(number) | Content::Number(number) if let Some(pointer) = number.as_pointer() => {
+            return pointer + unset_warning(value);
+        }
+        _ => return value.to_string(),
     };
     let [signed, unsigned] = [Format::Signed, Format::Unsigned].map(|format| reread(*scalar, format).to_string());
     let number = match (scalar.ty.kind(), points_to) {
         (Kind::Float | Kind::Predicate, _) => scalar.to_string(),
+        (_, Some(name)) if let Some(element) = element => {
+            format!("{unsigned} ({:#x}, {name}, &{element})", scalar.bits)
+        }
         (_, Some(name)) => format!("{unsigned} ({:#x}, {name})", scalar.bits),
         _ if signed == unsigned => signed,
         (Kind::Signed, _) => format!("{signed} ({}, {unsigned} unsigned)", hex(*scalar)),
@@ -78,7 +93,7 @@ impl Display for Content {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut parts = Vec::new();
         match self {
-            Self::Pointer(Number { scalar, format: Format::Natural, points_to: None }) => {
+            Self::Pointer(Number { scalar, format: Format::Natural, points_to: None, .. }) => {
                 return write!(f, "{:#x}", scalar.bits);
             }
             Self::Number(number) | Self::Pointer(number) => return write!(f, "{number}"),

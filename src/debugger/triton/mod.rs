@@ -37,7 +37,10 @@ use crate::trace::{Trace, declared_extents};
 pub enum NoTiles {
     #[error("this is not a Triton kernel")]
     NotTriton,
-    #[error("the trace has no marked build of this kernel; `wys record` makes one, with Triton 3.4 or later")]
+    #[error(
+        "the trace has no marked build of this kernel; run the program again with WYS_TILES=1 in the environment, \
+         and Triton 3.4 or later"
+    )]
     NotRecorded,
     #[error("Triton could not compile this kernel with markers: {0}")]
     NotBuilt(String),

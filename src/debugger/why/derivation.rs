@@ -41,6 +41,8 @@ pub struct Row {
     /// For an element of a buffer, and for what was asked about.
     pub name: Option<String>,
     pub value: Option<Scalar>,
+    /// The value as `buffer+offset (&element)`, if it is an address in the present launch.
+    pub pointer: Option<String>,
     /// For a condition, the comparisons that it was made of.
     pub comparisons: Vec<Compared>,
     /// The instruction that made the value or, for an element, read it.

@@ -27,9 +27,15 @@ pub struct Group {
     members: Vec<Taken>,
 }
 
-fn by_rank(a: &Taken, b: &Taken) -> Ordering {
+/// A pointer is the largest term of an address, but it is the index that may be wrong.
+fn by_rank(run: &Run, a: &Taken, b: &Taken) -> Ordering {
+    let is_pointer = |taken: &Taken| {
+        taken.value().is_some_and(|value| {
+            value.ty.bits() == 64 && value.float().is_none() && run.regions.at(value.bits).is_some()
+        })
+    };
     let is_nan = |taken: &Taken| taken.value().and_then(Scalar::float).is_some_and(f64::is_nan);
-    a.weight.total_cmp(&b.weight).then(is_nan(a).cmp(&is_nan(b)))
+    is_pointer(b).cmp(&is_pointer(a)).then(a.weight.total_cmp(&b.weight)).then(is_nan(a).cmp(&is_nan(b)))
 }
 
 impl Group {
@@ -75,7 +81,7 @@ pub fn groups(run: &Run, taken: &[Taken]) -> Vec<Group> {
             // A line that gives a value gets no second row for a condition.
             if group.chosen.role == role {
                 group.members.push(taken);
-                group.chosen = std::cmp::max_by(taken, group.chosen, by_rank);
+                group.chosen = std::cmp::max_by(taken, group.chosen, |a, b| by_rank(run, a, b));
             }
         }
     }

@@ -8,6 +8,7 @@ use crate::debugger::inspect;
 use crate::debugger::reply::TrailStep;
 use crate::debugger::thread::Thread;
 use crate::ir::{Operation, RegisterId};
+use crate::machine::Status;
 use crate::ptx::Type;
 use crate::ptx::dwarf::Shape;
 use crate::replay::last_writer::Cell;
@@ -43,6 +44,24 @@ impl Question {
             depth: debuggee.timeline.depth() - outer_calls,
             value: Some(value.bits),
             ..Self::now(debuggee, cell, value.ty)
+        })
+    }
+
+    /// About the address of the bad access that the focused thread is at. `None` if it is at none.
+    pub fn of_bad_address(debuggee: &Debuggee) -> Option<Self> {
+        let Thread { warp, lane } = debuggee.focus();
+        let pc = debuggee.pc().filter(|&pc| inspect::guard_holds(debuggee, pc))?;
+        let address = inspect::address(debuggee, inspect::effective_address(debuggee)?);
+        let has_faulted = matches!(debuggee.status(), Status::Faulted(fault) if fault.cause.bad_access().is_some());
+        if !has_faulted && !inspect::elements(debuggee, address.value, Type::B8, 1).is_empty() {
+            return None;
+        }
+        let id = debuggee.program().instruction(pc).addresses.first()?.used_register()?;
+        let value = debuggee.innermost_scope().register_value(id);
+        Some(Self {
+            name: Some(format!("the address {address}, from {}", debuggee.program().register(id).name)),
+            value: Some(value.bits),
+            ..Self::now(debuggee, Cell::Register { id, warp, lane }, value.ty)
         })
     }
 

@@ -28,6 +28,7 @@ impl Row {
             role,
             name: None,
             value,
+            pointer: None,
             comparisons: Vec::new(),
             site: None,
             moment: None,
@@ -177,7 +178,9 @@ fn uses_of(run: &Run, taken: &[Taken], sources: &Sources) -> Option<Remark> {
         let named = match taken.datum {
             Datum::Param { offset, size } => {
                 let ty = taken.ty.or_else(|| plain_bits(8 * size as u32));
-                (param_name(run, offset, sources), Taken { ty, ..*taken }.value())
+                // The name of a pointer says more than its number.
+                let is_pointer = |value: &Scalar| size == 8 && run.regions.at(value.bits).is_some();
+                (param_name(run, offset, sources), Taken { ty, ..*taken }.value().filter(|value| !is_pointer(value)))
             }
             Datum::Special(special, bits) => (special_name(special), bits.map(|bits| Scalar::new(special.ty(), bits))),
             _ => continue,

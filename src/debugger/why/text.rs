@@ -69,7 +69,7 @@ fn short_line(source: &SourceLine) -> String {
 fn head(row: &Row) -> String {
     let value = match row.value {
         _ if !row.comparisons.is_empty() => comparisons(&row.comparisons),
-        Some(value) => value.to_string(),
+        Some(value) => row.pointer.clone().unwrap_or_else(|| value.to_string()),
         None => "?".into(),
     };
     let role = match row.role {

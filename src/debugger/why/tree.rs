@@ -14,6 +14,7 @@ use super::runs::{GlobalRead, Run, Runs, Writer};
 use super::statement::{Statement, Taken};
 use crate::debugger::debuggee::Debuggee;
 use crate::debugger::error::Error;
+use crate::debugger::expression::Format;
 use crate::ir::{Operand, Value};
 use crate::machine::WarpId;
 use crate::ptx::Type;
@@ -71,7 +72,19 @@ pub fn derive(debuggee: &mut Debuggee, question: &Question) -> Result<Derivation
             Task::FindWriter(read, reader) => tree.find_writer(node, read, reader)?,
         }
     }
-    Ok(tree.in_preorder())
+    let mut derivation = tree.in_preorder();
+    name_pointers(debuggee, &mut derivation, question.launch);
+    Ok(derivation)
+}
+
+/// Rows of other launches keep their numbers, since another buffer may have had the address then.
+fn name_pointers(debuggee: &Debuggee, derivation: &mut Derivation, asked_in: usize) {
+    let scope = debuggee.innermost_scope();
+    for row in &mut derivation.rows {
+        let is_present = row.site.as_ref().map_or(asked_in, |site| site.launch) == debuggee.launch().number;
+        let wide = row.value.filter(|value| is_present && value.ty.bits() == 64);
+        row.pointer = wide.and_then(|value| scope.number(value, Format::Natural).as_pointer());
+    }
 }
 
 fn is_non_finite(value: Option<Scalar>) -> bool {

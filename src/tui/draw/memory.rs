@@ -70,7 +70,11 @@ impl App {
         if let Some(Some(value)) = self.read_memory(place, *index..index + 1).pop() {
             spans.push(self.span(format!(" = {}", debuggee.scope().number(value, Format::Natural)), Role::Text));
             if let Some(expected) = self.debugger.expected_instead(place.address_of(*index), value) {
-                let verb = if *debuggee.status() == Status::Finished { "should be" } else { "should end as" };
+                let verb = match (self.debugger.has_reference_at(place.address_of(*index)), debuggee.status()) {
+                    (false, _) => "was recorded as",
+                    (true, Status::Finished) => "should be",
+                    (true, _) => "should end as",
+                };
                 spans.push(self.span(format!(", {verb} {expected}"), Role::Changed));
             }
         }

@@ -30,7 +30,18 @@ impl App {
             Command::Move(direction, ..) if self.recorded.is_some() => {
                 return self.shift_launch(if direction == Direction::Forward { 1 } else { -1 });
             }
-            Command::Print(element, _) if self.recorded.is_some() => self.select_recorded_element(&element),
+            Command::Print(element, _) if self.recorded.is_some() => _ = self.select_recorded_element(&element),
+            Command::Why(element) | Command::Origin(element) if self.recorded.is_some() => {
+                if element.is_none_or(|element| self.select_recorded_element(&element)) {
+                    return self.follow_recorded_tensor();
+                }
+            }
+            Command::Export(_) | Command::Examine(_) | Command::Set(..) if self.recorded.is_some() => {
+                let (shown, own) = (self.shown_launch(), self.debuggee().launch().number);
+                self.complain(format!(
+                    "Launch {shown} has no PTX, so that would act on launch {own}. `launch {own}` goes there."
+                ));
+            }
             command => return Some(command.into()),
         }
         None

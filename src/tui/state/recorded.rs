@@ -44,8 +44,8 @@ impl App {
         Some((launch.tensors.iter().position(is_same)?, index))
     }
 
-    /// Puts the cursor on an element such as `x[2, 5]`, or on a whole tensor.
-    pub(in crate::tui) fn select_recorded_element(&mut self, element: &Expression) {
+    /// Puts the cursor on an element such as `x[2, 5]`, or on a whole tensor. Returns whether there is one.
+    pub(in crate::tui) fn select_recorded_element(&mut self, element: &Expression) -> bool {
         let found = element.as_literal_element().and_then(|(name, coordinates)| {
             let tensors = &self.recorded.as_ref()?.launch.tensors;
             let row = tensors.iter().position(|tensor| tensor.view.name == name)?;
@@ -60,10 +60,11 @@ impl App {
                 self.cursor_mut(Pane::Tensors).row = row;
             }
             _ => self.complain(format!(
-                "`{}` is no element of this launch's tensors. With no PTX, `print` takes only those, as in `x[2, 5]`.",
+                "`{}` is no element of this launch's tensors. With no PTX, only those have names, as in `x[2, 5]`.",
                 element.text
             )),
         }
+        found.is_some()
     }
 
     pub(in crate::tui) fn leave_recorded(&mut self) {
