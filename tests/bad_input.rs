@@ -157,7 +157,7 @@ fn zstd_of_zeros(mebibytes: usize) -> Vec<u8> {
 fn an_option_that_could_have_no_effect_is_refused() {
     let case = Case::new();
     case.wys("run t --profile --expect out=t/out.npy").is(2, "cannot be used with");
-    case.wys("check t --devices 2").is(2, "cannot be used with");
+    case.wys("check t --devices 2").is(2, "not for a trace");
     case.wys("run t --rtol nan").is(2, "it must be 0 or more");
     case.wys("run t --atol=-1").is(2, "it must be 0 or more");
 }

@@ -444,3 +444,79 @@ fn a_profile_counts_by_line() {
     let directory = trace_of("races", "good", &["write_after_read", "bytes_of_a_word"], |_| {});
     assert_eq!(wys(&directory, "run", &["--profile"]), (0, include_str!("checks/profile.txt").into()));
 }
+
+/// What `wys check --nan` prints for two blocks of this code, in a module like Triton's. `%own` points at the thread's
+/// element of `x`, whose 2 by 24 floats are zeros. `%t` is the thread's index, and `%b` its block's.
+fn check_code(code: &str) -> String {
+    let directory = TempDir::new().unwrap();
+    let ptx = format!(
+        ".version 8.0\n.target sm_90\n.address_size 64\n.file 1 \"k.py\"\n.entry k(.param .u64 x) .reqntid 32 {{\n\
+         .reg .b32 %t, %b; .reg .b64 %own; .reg .f32 %f<4>; .shared .b32 total;\n\
+         mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; ld.param.u64 %own, [x]; mad.wide.u32 %own, %t, 4, %own;\n{code}\n}}\n"
+    );
+    let launch = json!({
+        "module": "k.ptx", "kernel": "k", "grid": [2], "block": [32], "params": [{"ptr": "x"}],
+        "alloc": [{"name": "x", "size": 192, "type": "f32", "shape": [2, 24]}],
+        "before": [{"buffer": "x", "file": "x.bin"}],
+    });
+    std::fs::write(directory.path().join("k.ptx"), ptx).unwrap();
+    std::fs::write(directory.path().join("x.bin"), [0; 192]).unwrap();
+    std::fs::write(directory.path().join("trace.yaml"), format!("version: 1\nlaunches: [{launch}]\n")).unwrap();
+    wys(&directory, "check", &["--nan"]).1
+}
+
+#[test]
+fn a_nan_is_said_to_be_dropped_only_if_that_is_known() {
+    let two_nans = |second_line: u32, ending: &str| {
+        check_code(&format!(
+            "mov.f32 %f0, 0fff800000;\n.loc 1 1 0\nsub.f32 %f1, %f0, %f0;\n.loc 1 {second_line} 0\n\
+             sub.f32 %f2, %f0, %f0;\n.loc 1 3 0\nadd.f32 %f3, %f1, %f2; {ending}"
+        ))
+    };
+    let store = "st.global.f32 [%own], %f3;";
+    let merged = two_nans(2, store);
+    assert!(merged.contains("may have merged") && !merged.contains("dropped"), "{merged}");
+    assert!(merged.contains("fix: find why an input is infinite"), "{merged}");
+    let on_one_line = two_nans(1, store);
+    assert!(on_one_line.contains("error[nan]") && !on_one_line.contains("note[nan]"), "{on_one_line}");
+    assert!(two_nans(2, "").contains("then dropped"));
+    assert!(!two_nans(2, "trap;").contains("dropped"));
+}
+
+#[test]
+fn an_overrun_comes_before_the_race_that_it_causes_and_both_name_their_elements() {
+    // Each block writes 32 elements from the start of its row of 24.
+    let text = check_code(".loc 1 1 0\nmad.wide.u32 %own, %b, 96, %own; st.global.u32 [%own], %t;");
+    assert!(text.starts_with("error[out-of-bounds]: 4-byte write at x+192 (x[2, 0]), just past the end"), "{text}");
+    let text = check_code(".loc 1 1 0\nst.global.u32 [%own+28], %b;");
+    assert!(text.starts_with("error[race]: data race between blocks on x+28 (x[0, 7])\n"), "{text}");
+}
+
+#[test]
+fn copies_of_a_triton_element_are_not_worth_a_note() {
+    let text = check_code(".loc 1 1 0\nst.shared.u32 [total], %t;");
+    assert!(text.ends_with("1 launch: clean\n"), "{text}");
+}
+
+#[test]
+fn an_unset_read_shows_a_copy_that_was_too_short() {
+    let directory = trace_of("memory", "good", &["before_a_buffer"], |launches| {
+        launches[0]["params"][0] = json!({"ptr": "fresh"});
+        launches[0]["alloc"][2]["type"] = json!("s32");
+    });
+    let area = |address: u64| json!({"address": address, "size": 32});
+    let actions = [
+        json!({"allocate": {"address": 0x20_0000, "size": 16384, "memory": "device"}}),
+        json!({"copy": {"to": area(0x20_0000), "to-memory": "device", "from": area(64), "from-memory": "pageable"}}),
+        json!({"launch": {"number": 0}}),
+    ];
+    let log = actions.map(|action| format!("{}\n", json!({"event": {"call": "call", "action": action}}))).concat();
+    std::fs::write(directory.path().join("host.jsonl"), log).unwrap();
+    let path = directory.path().join("trace.yaml");
+    std::fs::write(&path, std::fs::read_to_string(&path).unwrap() + "host: host.jsonl\n").unwrap();
+    let (_, text) = wys(&directory, "check", &[]);
+    assert!(text.contains("read of fresh+32 (fresh[8]), which is uninitialised"), "{text}");
+    assert!(text.contains("the host's last write to `fresh` sets only 32 of its 16384 bytes"), "{text}");
+    let (status, text) = wys(&directory, "check", &["--leaks"]);
+    assert!(status == 1 && text.contains("not all of the program was checked: leaks cannot be told"), "{text}");
+}

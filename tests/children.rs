@@ -58,3 +58,14 @@ fn races_beyond_those_that_are_listed_are_not_clean() {
     let (status, text) = wys("check", &trace_of(&[("child", 0); 15], [7; 32]), &["--suppress", "family.ptx"]);
     assert!(status == 2 && text.contains("only the first 100 races"), "{text}");
 }
+
+#[test]
+fn a_profile_starts_later_launches_from_what_the_children_wrote() {
+    let trace = trace_of(&[("parent", 0), ("needs_child", 0)], [7; 32]);
+    let path = trace.path().join("trace.yaml");
+    let mut document: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    document["launches"][0].as_object_mut().unwrap().remove("after");
+    fs::write(path, document.to_string()).unwrap();
+    let (status, text) = wys("run", &trace, &["--profile"]);
+    assert!(status == 0 && text.contains("launch 1 (needs_child)"), "{text}");
+}

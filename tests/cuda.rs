@@ -145,6 +145,11 @@ fn the_debugger_takes_a_source_file(directory: &Path) {
     assert!(broken.status == 2 && broken.err.contains("\"SCALE\" is undefined"), "{broken:?}");
 }
 
+fn check_takes_a_source_file(directory: &Path) {
+    let checked = wys(directory, "check --nvcc -DSCALE=3", &[&RACY, &"--", &"0"]);
+    assert!(checked.status == 1 && checked.out.contains("error[race]"), "{checked:?}");
+}
+
 fn reload_builds_an_edited_source(directory: &Path) {
     let source = "__global__ void k(int* out) { *out = 1; }\nint main() { int* v; cudaMalloc(&v, 4); k<<<1, 1>>>(v); }";
     std::fs::write(directory.join("app.cu"), source).unwrap();
@@ -287,6 +292,7 @@ fn main() {
         addresses_that_one_launch_stores_hold_in_the_next,
         dwarf_gives_the_type_of_an_npy,
         the_debugger_takes_a_source_file,
+        check_takes_a_source_file,
         reload_builds_an_edited_source,
         the_tui_takes_a_source_file
     );

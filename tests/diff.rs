@@ -233,6 +233,14 @@ fn two_traces_part_at_the_launch_whose_inputs_agree() {
 }
 
 #[test]
+fn two_modules_are_compared_without_asking_for_a_gpu() {
+    let case = Case::new(KERNEL);
+    let mut wys = Command::new(env!("CARGO_BIN_EXE_wys"));
+    wys.args(["diff", ".", "--other-module", "k.ptx"]).current_dir(case.0.path()).env("CUDA_VISIBLE_DEVICES", "");
+    assert_eq!(String::from_utf8(wys.output().unwrap().stderr).unwrap(), "note: the interpreter runs both modules\n");
+}
+
+#[test]
 fn every_command_takes_another_module() {
     let case = Case::new(&edit("bar.sync 0;", ""));
     case.write("fixed.ptx", KERNEL);

@@ -154,6 +154,32 @@ fn launches_that_are_left_out_still_run_in_the_interpreter() {
 }
 
 #[test]
+fn a_filter_that_matches_no_launch_is_an_error() {
+    let workspace = Workspace::new();
+    workspace.wys("record -o t --kernel absent -- ./app 10").is(2, "launches matched `--kernel 'absent'`");
+    workspace.wys("record -o t --launches 7 -- ./app 10").is(2, "launches matched `--launches`");
+}
+
+#[test]
+fn what_cannot_be_run_as_it_is_named_gets_the_way_to_run_it() {
+    let workspace = Workspace::new();
+    workspace.write("k.cu", "");
+    workspace.write("test_k.py", "");
+    workspace.wys("check -- app").is(2, "write `./app`");
+    workspace.wys("check -- k.cu").is(2, "`wys check k.cu` builds");
+    workspace.wys("check -- test_k.py").is(2, "write `python3 test_k.py`");
+    workspace.wys("debug test_k.py").is(2, "`wys-tui -- pytest test_k.py`");
+    workspace.wys("check tmp --kernel k").is(2, "not for a trace");
+}
+
+#[test]
+fn check_runs_a_script() {
+    let workspace = Workspace::new();
+    workspace.write("run.py", "import os, sys\nos.execv('./app', sys.argv)\n");
+    workspace.wys("check run.py -- 10").is(0, "12, status 0\n").is(0, "3 launches: clean");
+}
+
+#[test]
 fn without_its_sources_a_trace_shows_only_the_files_that_it_was_recorded_with() {
     let workspace = Workspace::new();
     workspace.write("count.cu", "as recorded\n");

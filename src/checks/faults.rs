@@ -61,7 +61,7 @@ fn explain_address(mut draft: Draft, kind: Kind, address: u64, trace: &Trace, la
             draft.summary += "; that is the host's ordinary memory, which kernels cannot reach";
             draft.with_fix(Fix::CopyToDevice)
         }
-        AddressSpace::Global => Draft { address: Some(address), ..draft },
+        AddressSpace::Global => draft.with_address(address),
         AddressSpace::Cluster if kind == Kind::OutOfBounds => draft.with_fix(Fix::SizeSharedMemory),
         _ => draft,
     }

@@ -9,6 +9,7 @@ mod calling_context;
 mod checkers;
 mod children;
 mod code;
+mod explain;
 mod faults;
 mod launch;
 mod observer;

@@ -10,7 +10,7 @@ use super::faults;
 use super::launch::LaunchOptions;
 use super::observer::Dispatcher;
 use super::prepass::{self, Outcome};
-use super::report::Findings;
+use super::report::{Findings, Kind};
 use crate::machine::{Cause, INTERRUPT_INTERVAL, Launch, MAX_BAD_ACCESSES, Machine, Memory, Status, ThreadOrder};
 use crate::replay::{lost_pointer, run_and_undo};
 use crate::trace::TraceError;
@@ -113,6 +113,10 @@ impl<'r> Run<'r> {
         // Only the start of the launch was to be run, so nothing says whether its racing reads do harm.
         if why_stopped.is_some() && self.most_instructions != u64::MAX {
             found.excuse_racing_reads();
+        }
+        // A NaN that has not been used when a launch stops is not known to be dropped.
+        if why_stopped.is_some() {
+            found.withdraw_notes(Kind::Nan);
         }
         findings.absorb(launch, vec![found]);
         Ok(why_stopped.map_or(Ok(changes), Err))

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::checkers::{DefinedMemory, SMALLEST_WATCHED_BUFFER, check_without_ptx};
 use super::children::check_family;
+use super::explain::explain;
 use super::launch::LaunchOptions;
 use super::orders::Explorer;
 use super::program::{self, UnsetCopies};
@@ -65,6 +66,7 @@ pub fn check_with_progress(
         copies.start_launch(&mut walker, &mut defined)?;
         repeats.note_buffers(recorded);
         let mut has_finished = false;
+        let known = findings.report.findings.len();
         if recorded.no_ptx.is_some() {
             findings.report.coverage.without_ptx += 1;
             if options.nan {
@@ -102,6 +104,7 @@ pub fn check_with_progress(
                 defined.assume_all_defined();
             }
         }
+        findings.report.findings[known..].iter_mut().try_for_each(|finding| explain(trace, finding))?;
         progress(number, &findings.report);
         if number == last {
             break;

@@ -6,10 +6,10 @@ use std::ffi::OsString;
 use std::num::NonZero;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::json;
 
+use super::fresh::Program;
 use super::run::parse_range;
 use super::{Exit, Result, console, fresh, sarif};
 use crate::checks::{CheckOptions, Finding, Report, Suppression, check_with_progress};
@@ -17,8 +17,8 @@ use crate::trace::{Overrides, Trace};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A trace directory, or its trace.yaml
-    #[arg(required_unless_present = "program", conflicts_with_all = ["program", "backend", "save", "kernel", "stop_after", "devices"])]
+    /// A trace directory, or its trace.yaml; or a .cu or .py file, to run and check
+    #[arg(required_unless_present = "program")]
     trace: Option<PathBuf>,
     /// The launches to check: N, A..B (both included), A.. or ..B
     #[arg(long, value_name = "A..B", value_parser = parse_range)]
@@ -48,7 +48,7 @@ pub struct Args {
     sarif: bool,
     #[command(flatten)]
     running: fresh::CheckedProgram,
-    /// In place of a trace: a program to run and check, and its arguments
+    /// In place of a trace: a program to run and check, and its arguments. After a .cu or .py file: its arguments
     #[arg(last = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
 }
@@ -73,15 +73,22 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result {
-    let Some((program, arguments)) = args.program.split_first() else {
-        return check_and_print(args, &args.trace.clone().unwrap_or_default(), |_| true);
+    let (program, arguments) = match (&args.trace, args.program.split_first()) {
+        (Some(source), _) if fresh::is_source(source) => (Program::Source(source), &args.program[..]),
+        (Some(trace), None) if !args.running.is_given() => return check_and_print(args, trace, |_| true),
+        (None, Some((name, arguments))) => (Program::Executable(name), arguments),
+        (trace, _) => {
+            trace.as_deref().map_or(Ok(()), super::refuse_program)?;
+            return Err(
+                "--nvcc, --backend, --devices, --kernel, --save, --stop-after and what follows `--` are for a \
+                 program, or a .cu or .py file, and not for a trace"
+                    .into(),
+            );
+        }
     };
-    let mut command = Command::new(program);
-    command.args(arguments);
-    if args.json || args.sarif {
-        command.stdout(std::io::stderr());
-    }
-    let mut recording = args.running.record(&mut command, &args.options(), args.overrides.arch)?;
+    let reserves_output = args.json || args.sarif;
+    let mut recording =
+        args.running.record(program, arguments, reserves_output, &args.options(), args.overrides.arch)?;
     let path = recording.path().to_owned();
     check_and_print(args, &path, |report| {
         let has_findings = !report.findings.is_empty();

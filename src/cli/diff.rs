@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::run::parse_range;
 use super::session::{Subject, parse_tolerance};
-use super::{Exit, Result, console};
+use super::{Exit, Result, console, fresh};
 use crate::diff::{self, Other, Settings};
 use crate::replay::Backend;
 use crate::trace::{Recipe, Tolerance, Trace};
@@ -74,8 +74,14 @@ fn other(args: &Args, trace: &Arc<Trace>, settings: &Settings) -> Result<Other> 
         (Some(Against::Gpu), _) => Some(Backend::gpu(settings.fuse, args.device)?),
         (None, _) => {
             let (other, why_not_gpu) = Other::best(trace, edited, settings, args.device);
-            why_not_gpu
-                .inspect(|why| console::warn(format_args!("note: comparing with {}, since {why}", other.name())));
+            match why_not_gpu {
+                // Two modules need no GPU, so there is nothing to mend on a machine that has none.
+                Some(_) if args.other_module.is_some() && !fresh::has_gpu() => {
+                    console::warn("note: the interpreter runs both modules")
+                }
+                Some(why) => console::warn(format_args!("note: comparing with {}, since {why}", other.name())),
+                None => {}
+            }
             return Ok(other);
         }
     };

@@ -141,8 +141,7 @@ fn refuse_program(path: &Path) -> Result<()> {
     let command = match path.extension().and_then(|extension| extension.to_str()) {
         _ if !is_read => return Ok(()),
         Some("cu") => {
-            let way =
-                format!("build it with `wys build -- nvcc {shown} -o app`, and check it with `wys check -- ./app`");
+            let way = format!("`wys check {shown}` builds and checks it, and `wys-tui {shown}` steps through it");
             return Err(format!("{shown} is a source, not a trace; {way}").into());
         }
         Some("py") => format!("python3 {shown}"),

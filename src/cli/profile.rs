@@ -27,11 +27,11 @@ pub fn run(
     let mut reports = Vec::new();
     let mut exit = Exit::Fine;
     let mut has_profiled = false;
+    // Whether memory has the result of the walker's launch.
+    let mut has_run = false;
     for number in launches {
         if walker.number() < number {
-            // The one before has finished, or has no PTX.
-            let has_run = walker.launch().no_ptx.is_none();
-            if !walker.settle(has_run)? {
+            if !walker.settle(std::mem::take(&mut has_run))? {
                 walker.finish(&mut backend, interrupt)?;
             }
             walker.advance()?;
@@ -41,11 +41,15 @@ pub fn run(
             continue;
         }
         let launch = walker.load(&mut loader)?;
-        if walker.launch().depth.is_none() && launch.program.launches_children() {
+        let leaves_out_children = walker.launch().depth.is_none() && launch.program.launches_children();
+        if leaves_out_children {
             console::warn(format_args!("note: the profile of launch {number} leaves out the launches that it makes"));
         }
         walker.keep_start();
-        let profile = profile(&launch, &mut walker.memory, jobs, interrupt);
+        // Later launches need what the children write too. Unless the trace has that, the whole family runs afterwards.
+        has_run = !leaves_out_children || walker.result_source().is_in_trace();
+        let memory = if has_run { &mut walker.memory } else { &mut walker.memory.fork()? };
+        let profile = profile(&launch, memory, jobs, interrupt);
         has_profiled = true;
         if as_json {
             reports.push(to_json(&launch, &profile));

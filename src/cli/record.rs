@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -87,6 +87,7 @@ pub fn run(args: &Args) -> Result {
         match record(&recording, &mut program)? {
             Recorded { was_stopped: true, .. } if limits::is_time_up() => Ok(Exit::CouldNot),
             Recorded { status: status @ 1.., .. } => std::process::exit(status),
+            Recorded { launches: 0, .. } if !filters(&recording).is_empty() => Ok(Exit::CouldNot),
             Recorded { is_whole: true, .. } => Ok(Exit::Fine),
             _ => Ok(Exit::CouldNot),
         }
@@ -126,6 +127,10 @@ pub fn record(recording: &Recording, program: &mut Command) -> Result<Recorded> 
         })?;
     }
     report(recording, &summary, &ended, &destination);
+    if let Some(file) = test_file_run_as_script(program).filter(|_| summary.launches == 0) {
+        let ways = format!("`wys-tui -- pytest {file}` steps through them, and `pytest --wys {file}` checks them");
+        recording.say(format!("Python alone runs no tests; {ways}"));
+    }
     Ok(Recorded {
         status: ended.status,
         launches: summary.launches,
@@ -258,7 +263,7 @@ fn report(recording: &Recording, summary: &Summary, ended: &Ended, destination: 
         return;
     }
     if !is_of_use {
-        return recording.say(format!("nothing is saved{}", why_nothing_is_saved(recording.backend, summary, ended)));
+        return recording.say(format!("nothing is saved{}", why_nothing_is_saved(recording, summary, ended)));
     }
     if !is_kept {
         return;
@@ -284,13 +289,35 @@ fn report(recording: &Recording, summary: &Summary, ended: &Ended, destination: 
     }
 }
 
-fn why_nothing_is_saved(backend: BackendName, summary: &Summary, ended: &Ended) -> &'static str {
-    match (ended.has_used_cuda, backend) {
-        (false, BackendName::Cpu) => ": the program never started CUDA",
+fn why_nothing_is_saved(recording: &Recording, summary: &Summary, ended: &Ended) -> String {
+    let filters = filters(recording);
+    match (ended.has_used_cuda, recording.backend) {
+        (false, BackendName::Cpu) => ": the program never started CUDA".into(),
         (false, BackendName::Gpu) => {
             ": the program never started CUDA, which needs an NVIDIA GPU and its driver; `--backend cpu` needs neither"
+                .into()
         }
-        (true, _) if summary.losses.is_empty() => ": the program made no launch that was asked for",
-        (true, _) => "",
+        (true, _) if !summary.losses.is_empty() => String::new(),
+        (true, _) if filters.is_empty() => ": the program made no launch".into(),
+        (true, _) => format!(": none of the program's launches matched {}", filters.join(" and ")),
     }
+}
+
+/// The options that could leave out every launch.
+fn filters(recording: &Recording) -> Vec<String> {
+    let first = *recording.launches.start();
+    let filters = [
+        recording.kernels.as_ref().map(|pattern| format!("`--kernel '{pattern}'`")),
+        (first > 0).then(|| format!("`--launches`, which starts at {first}")),
+        recording.saves_marked_only.then(|| "`--marked`".into()),
+    ];
+    filters.into_iter().flatten().collect()
+}
+
+/// The script that a command gives to Python, if it is named as pytest's files are.
+fn test_file_run_as_script(program: &Command) -> Option<&str> {
+    let is_python = Path::new(program.get_program()).file_name()?.to_str()?.starts_with("python");
+    let script = program.get_args().find(|&argument| argument != "--")?.to_str()?;
+    let name = Path::new(script).file_name()?.to_str()?.strip_suffix(".py")?;
+    (is_python && (name.starts_with("test_") || name.ends_with("_test"))).then_some(script)
 }

@@ -151,8 +151,7 @@ impl Args {
     /// The `.cu` file to build, or the script or program to run, if that is what was named.
     pub fn source_file(&self) -> Option<&PathBuf> {
         let path = &self.subject.trace;
-        let is_source = path.extension().is_some_and(|extension| extension == "cu" || extension == "py");
-        (self.is_program || is_source && !path.is_dir()).then_some(path)
+        (self.is_program || fresh::is_source(path)).then_some(path)
     }
 
     /// For a `.cu` file, the trace of its program.

@@ -33,7 +33,10 @@ fn report(at: &mut Observation, taint: &Taint, lane: usize, how: Use) {
     at.report(FindingKey::error(Kind::Race, taint.origin.context), |step| {
         let place = describe_address(&step.warp, taint.detail());
         let summary = format!("read-only load of {place}, which this launch has written: it may give the old value");
-        taint.draft(step, summary, "reads it through the read-only cache", lane, how).with_fix(Fix::CoherentLoad)
+        taint
+            .draft(step, summary, "reads it through the read-only cache", lane, how)
+            .with_fix(Fix::CoherentLoad)
+            .with_address(taint.detail())
     });
 }
 

@@ -180,7 +180,11 @@ fn describe(
             )
         }
     };
-    Finding { fix: Some(fix.into()), ..Finding::new(Kind::Race, summary, parent.number, sides, Vec::new()) }
+    Finding {
+        fix: Some(fix.into()),
+        address: Some(access.address),
+        ..Finding::new(Kind::Race, summary, parent.number, sides, Vec::new())
+    }
 }
 
 /// Watches the accesses of one grid: the parent, or a descendant of one of its children.

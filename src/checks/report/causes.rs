@@ -37,6 +37,12 @@ pub fn unset_read_before(findings: &[Finding], race: usize) -> Option<usize> {
     findings[..race].iter().position(is_its_effect).filter(|_| findings[race].kind == Kind::Race)
 }
 
+/// Whether a finding should be read before one that was seen earlier. A bad access is more often a race's cause than its
+/// effect, but it is the effect of an unset index.
+pub fn goes_before(later: &Finding, earlier: &Finding) -> bool {
+    is_bad_access(later.kind) && earlier.kind == Kind::Race
+}
+
 /// Links each finding from `first` on to the first of those that have its cause.
 pub fn link(findings: &mut [Finding], first: usize) {
     for index in first..findings.len() {

@@ -42,7 +42,7 @@ pub struct Draft {
     pub sides: Vec<DraftSide>,
     /// `None` for the usual one of its kind.
     pub fix: Option<Fix>,
-    /// That of a bad access to global memory.
+    /// The one that the summary names.
     pub address: Option<u64>,
     /// For a racing read: the summary of the note that it becomes if no such value is used.
     pub if_unused: Option<String>,
@@ -63,6 +63,10 @@ impl Draft {
 
     pub fn with_fix(self, fix: Fix) -> Self {
         Self { fix: Some(fix), ..self }
+    }
+
+    pub fn with_address(self, address: u64) -> Self {
+        Self { address: Some(address), ..self }
     }
 
     pub fn and(mut self, side: DraftSide) -> Self {
@@ -153,6 +157,13 @@ impl Findings {
                 self.swap_errors(first + read, race);
             }
         }
+        // An overrun races with the owner of each element that it reaches, well before it leaves the buffer.
+        for mut index in first..self.report.findings.len() {
+            while index > first && causes::goes_before(&self.report.findings[index], &self.report.findings[index - 1]) {
+                self.swap_errors(index - 1, index);
+                index -= 1;
+            }
+        }
         causes::link(&mut self.report.findings, first);
     }
 
@@ -215,9 +226,15 @@ impl Findings {
         }
     }
 
-    /// Whether this launch has had such a finding.
-    pub fn has(&self, key: FindingKey) -> bool {
-        self.in_launch.contains_key(&key)
+    /// Whether this launch has had such a finding, from any instruction of the key's source line.
+    pub fn has_on_same_line(&self, launch: &Launch, key: FindingKey) -> bool {
+        let identity = self.identity(launch, key);
+        self.entries.iter().any(|entry| self.identity(launch, entry.key) == identity)
+    }
+
+    /// Whether this launch has had an error of a kind, even a suppressed one.
+    pub fn has_error_of(&self, kind: Kind) -> bool {
+        self.entries.iter().any(|entry| entry.key.kind == kind && !entry.key.is_note)
     }
 
     /// Counts a finding once for each position. It is drafted only if it is new.
@@ -272,6 +289,11 @@ impl Findings {
                 (key.is_note, draft.summary) = (true, summary);
             }
         }
+    }
+
+    /// Leaves the notes of a kind out of what [`Self::absorb`] takes.
+    pub fn withdraw_notes(&mut self, kind: Kind) {
+        self.entries.retain(|entry| !entry.key.is_note || entry.key.kind != kind);
     }
 
     /// Adds what was found in the parts of one run of the launch, just as if it had been found here, cluster by cluster.

@@ -49,7 +49,7 @@ pub struct Coverage {
     /// Launches outside the range that was asked for.
     pub not_selected: usize,
     pub gaps: Vec<Gap>,
-    /// Why the trace may lack launches that the program made, or would have made.
+    /// Why the trace may lack launches or calls that the program made, or would have made.
     pub losses: Vec<String>,
     pub blind_spots: BTreeSet<BlindSpot>,
 }
@@ -97,7 +97,7 @@ impl Coverage {
     /// One line for each gap and loss, and one for the blind spots.
     pub fn details(&self) -> Vec<String> {
         let gaps = self.gaps.iter().map(|gap| format!("launch {} was not fully checked: {}", gap.launch, gap.why));
-        let losses = self.losses.iter().map(|loss| format!("the trace may lack launches: {loss}"));
+        let losses = self.losses.iter().map(|loss| format!("not all of the program was checked: {loss}"));
         let mut lines: Vec<_> = gaps.chain(losses).collect();
         if !self.blind_spots.is_empty() {
             let kinds: Vec<_> = self.blind_spots.iter().map(|spot| spot.description()).collect();

@@ -147,7 +147,7 @@ pub struct Finding {
     /// The first is the one at `position`. A finding about the host, or about a launch without PTX, may have none.
     pub sides: Vec<FindingSide>,
     pub calls: Vec<HostSide>,
-    /// The address of a bad access to global memory.
+    /// The generic address that the summary names.
     #[serde(skip)]
     pub address: Option<u64>,
 }
@@ -177,7 +177,7 @@ impl Finding {
         finding
     }
 
-    pub(super) fn gather_places(&mut self) {
+    pub(in crate::checks) fn gather_places(&mut self) {
         let of_sides = self.sides.iter().flat_map(|side| side.places.iter().cloned());
         self.places.clear();
         for place in of_sides.chain(self.calls.iter().filter_map(HostSide::place)) {

@@ -29,6 +29,8 @@ pub enum Fix {
     MatchMask,
     LaunchCooperatively,
     AvoidOverflow,
+    HandleInfinity,
+    StayInDomain,
 }
 
 impl Fix {
@@ -41,7 +43,6 @@ impl Fix {
             Kind::Uninitialised => Some(Self::Initialise),
             Kind::Barrier => Some(Self::UniformBarrier),
             Kind::WarpMask => Some(Self::MatchMask),
-            Kind::Nan => Some(Self::AvoidOverflow),
             _ => None,
         }
     }
@@ -92,7 +93,13 @@ impl Fix {
             Self::LaunchCooperatively => {
                 "launch no more blocks than fit, as `cudaLaunchCooperativeKernel` ensures, and loop over the work"
             }
-            Self::AvoidOverflow => "scale or clamp the inputs, subtract the maximum before `exp`, or use a wider type",
+            Self::AvoidOverflow => {
+                "scale or clamp the inputs, or use a wider type; in a softmax, check the maximum that is subtracted"
+            }
+            Self::HandleInfinity => {
+                "find why an input is infinite; a wholly masked row gives `-inf - -inf`, so mask with a finite number"
+            }
+            Self::StayInDomain => "guard against `0 / 0`, and against the root or logarithm of a negative number",
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::checks::{Finding, FindingSide, HostSide, Report};
+use crate::checks::{Finding, FindingSide, HostSide, Kind, Report};
 use crate::cli::console;
 use crate::ir::SourceLine;
 use crate::trace::host::Frame;
@@ -103,10 +103,12 @@ impl<'p> Printer<'p> {
         }
         let mut notes = vec![format!("first in launch {launch} ({}); {seen}", brief_name(&finding.kernel))];
         notes.extend(finding.schedule.map(|seed| format!("found in another order of threads: --schedule {seed}")));
-        if finding.calls.is_empty() {
+        // A race between launches has their calls among its sides.
+        if finding.kind != Kind::StreamRace {
             notes.extend(Frame::users(self.trace.launch_stack(launch)).map(|frame| format!("launched by {frame}")));
         }
-        if let Some(id) = finding.address.and_then(|address| self.nearest_buffer(launch, address))
+        if finding.kind != Kind::Race
+            && let Some(id) = finding.address.and_then(|address| self.nearest_buffer(launch, address))
             && let Some(frame) = Frame::users(self.trace.allocation_stack(id))
         {
             notes.push(format!("`{}` was allocated by {frame}", self.trace.buffer(id).name));

@@ -1,5 +1,6 @@
 //! Recording a program for `wys check`.
 
+use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 
+use super::command::command_for;
 use super::{Purpose, Recording, Running, early};
 use crate::card::Card;
 use crate::checks::CheckOptions;
@@ -37,11 +39,21 @@ impl Fresh {
     }
 }
 
+/// What `wys check` runs.
+pub enum Program<'a> {
+    Executable(&'a OsStr),
+    /// A `.cu` file or a Python script.
+    Source(&'a Path),
+}
+
 /// How `wys check` runs a program.
 #[derive(clap::Args)]
-#[group(args = ["backend", "stop_after", "devices", "kernel", "save"])]
-#[command(next_help_heading = "For a program")]
+#[group(skip)]
+#[command(next_help_heading = "For a program, or a .cu or .py file")]
 pub struct CheckedProgram {
+    /// More for nvcc's command line, such as '-Iinclude -DN=8 other.cu'; may be repeated
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, requires = "trace")]
+    nvcc: Vec<String>,
     #[command(flatten)]
     running: Running,
     /// Save and check only the kernels whose names match
@@ -53,8 +65,20 @@ pub struct CheckedProgram {
 }
 
 impl CheckedProgram {
-    /// Records a program, which is then to be checked with these options.
-    pub fn record(&self, program: &mut Command, options: &CheckOptions, card: Option<Card>) -> Result<Fresh> {
+    pub fn is_given(&self) -> bool {
+        !self.nvcc.is_empty() || self.running.is_given() || self.kernel.is_some() || self.save.is_some()
+    }
+
+    /// Records a program, which is then to be checked with these options. If `reserves_output`, what the program prints
+    /// goes to standard error.
+    pub fn record(
+        &self,
+        program: Program,
+        arguments: &[OsString],
+        reserves_output: bool,
+        options: &CheckOptions,
+        card: Option<Card>,
+    ) -> Result<Fresh> {
         let temporary = TemporaryDirectory::new()?;
         let path = self.save.as_deref().unwrap_or(temporary.path()).to_owned();
         let usual = self.running.recording(&path, Purpose::Check, card);
@@ -67,8 +91,17 @@ impl CheckedProgram {
             is_for_debugger: self.save.is_some(),
             ..usual
         };
+        let build = TemporaryDirectory::new()?;
+        let mut command = match program {
+            Program::Executable(name) => Command::new(name),
+            Program::Source(source) => command_for(source, &self.nvcc, build.path(), &recording)?,
+        };
+        command.args(arguments);
+        if reserves_output {
+            command.stdout(std::io::stderr());
+        }
         let started = Instant::now();
-        let recorded = early::report_during(&path, options, || recording.record_launches(program))?;
+        let recorded = early::report_during(&path, options, || recording.record_launches(&mut command))?;
         // The user wants the findings and a prompt end, and the last launch may be one that never ends.
         if recorded.was_stopped {
             limits::set_time_limit(started.elapsed().clamp(*OVERTIME.start(), *OVERTIME.end()));

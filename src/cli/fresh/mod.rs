@@ -1,6 +1,7 @@
 //! Traces that are made on the spot: the options and the outcome that all commands which run a program share.
 
 mod checked;
+mod command;
 mod early;
 mod source;
 
@@ -16,7 +17,8 @@ use std::time::Duration;
 
 use regex::Regex;
 
-pub use self::checked::CheckedProgram;
+pub use self::checked::{CheckedProgram, Program};
+pub use self::command::is_source;
 pub use self::source::Source;
 #[cfg(target_os = "linux")]
 use super::record::record;

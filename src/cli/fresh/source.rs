@@ -10,12 +10,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use regex::Regex;
 
+use super::command::command_for;
 use super::{Purpose, Recording, Running};
-use crate::card::{Card, HOPPER};
+use crate::card::Card;
 use crate::cli::Result;
 use crate::cli::limits::TemporaryDirectory;
-use crate::cli::run::{BackendName, parse_range};
-use crate::trace::{read_text, text_of};
+use crate::cli::run::parse_range;
+use crate::trace::read_text;
 
 /// How to build and run a `.cu` file, or to run a `.py` file.
 #[derive(Clone, clap::Args)]
@@ -93,56 +94,9 @@ impl Source {
         self.directories.lock().unwrap_or_else(PoisonError::into_inner).push(directory);
     }
 
-    /// The command that runs `source`: a `.cu` file, which is compiled into `directory`; a Python script; or a program.
     fn build(&self, source: &Path, directory: &Path, recording: &Recording) -> Result<Command> {
-        let extension = source.extension().and_then(|extension| extension.to_str());
-        if matches!(extension, Some("cu" | "py")) {
-            source.metadata().map_err(|error| format!("{}: {error}", source.display()))?;
-        }
-        let mut program = match extension {
-            Some("cu") => Command::new(self.compile(source, directory, recording)?),
-            _ if !self.nvcc.is_empty() => return Err("--nvcc is for a .cu file".into()),
-            Some("py") => {
-                let mut python = Command::new("python3");
-                python.arg("--").arg(source);
-                python
-            }
-            _ => Command::new(source),
-        };
+        let mut program = command_for(source, &self.nvcc, directory, recording)?;
         program.args(&self.arguments);
         Ok(program)
-    }
-
-    /// Returns the path of the executable.
-    fn compile(&self, source: &Path, directory: &Path, recording: &Recording) -> Result<PathBuf> {
-        let executable = directory.join(source.file_stem().unwrap_or_default()).with_added_extension("out");
-        let mut nvcc = Command::new("nvcc");
-        nvcc.args(["-G", "-g"]).arg(source).args(self.nvcc_flags(recording.backend)?).arg("-o").arg(&executable);
-        recording.say(format_args!("compiling {}", source.display()));
-        let built = nvcc.output().map_err(|error| format!("cannot run nvcc, which must be on PATH: {error}"))?;
-        let messages = text_of(&[built.stdout, built.stderr].concat());
-        if !built.status.success() {
-            let way_out = "`--nvcc FLAGS` adds to its command line";
-            return Err(format!("nvcc could not build {}; {way_out}\n{}", source.display(), messages.trim_end()).into());
-        }
-        if !messages.is_empty() {
-            recording.say(format_args!("nvcc says:\n{}", messages.trim_end()));
-        }
-        Ok(executable)
-    }
-
-    fn nvcc_flags(&self, backend: BackendName) -> Result<Vec<String>> {
-        const ARCHITECTURE_OPTIONS: [&str; 4] = ["-arch", "--gpu-architecture", "-gencode", "--generate-code"];
-        let mut flags = Vec::new();
-        for text in &self.nvcc {
-            flags.extend(shlex::split(text).ok_or(format!("--nvcc {text}: a quote is not closed"))?);
-        }
-        if backend == BackendName::Cpu {
-            if !flags.iter().any(|flag| ARCHITECTURE_OPTIONS.iter().any(|option| flag.starts_with(option))) {
-                flags.push(format!("-arch={}", self.card.unwrap_or(HOPPER).nvcc_target()));
-            }
-            flags.extend(["-cudart", "shared"].map(String::from));
-        }
-        Ok(flags)
     }
 }

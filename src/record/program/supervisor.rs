@@ -6,6 +6,7 @@ use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
@@ -120,9 +121,25 @@ impl<'scope> Connections<'scope> {
 }
 
 fn start(program: &mut Command) -> io::Result<Child> {
-    program
-        .spawn()
-        .map_err(|error| io::Error::other(format!("cannot run {}: {error}", program.get_program().display())))
+    program.spawn().map_err(|error| {
+        let path = Path::new(program.get_program());
+        let way = way_to_run(path, &error).map(|way| format!("; {way}")).unwrap_or_default();
+        io::Error::other(format!("cannot run {}: {error}{way}", path.display()))
+    })
+}
+
+/// For a file that is there, and could not be started.
+fn way_to_run(path: &Path, error: &io::Error) -> Option<String> {
+    let shown = path.display();
+    match path.extension().and_then(|extension| extension.to_str()) {
+        _ if !path.is_file() => None,
+        Some("cu") => Some(format!(
+            "it is a source, which `wys check {shown}` builds and checks, and `wys build -- nvcc {shown} -o app` only builds"
+        )),
+        Some("py") => Some(format!("for a script, write `python3 {shown}`")),
+        _ => (error.kind() == io::ErrorKind::NotFound && path.components().count() == 1)
+            .then(|| format!("it is not on PATH, so write `./{shown}` for the one in this directory")),
+    }
 }
 
 /// As a shell reports it: 128 + N for signal N.

@@ -48,7 +48,8 @@ fn report(at: &mut Observation, taint: &Taint, lane: usize, how: Use) {
     if how != Use::Branch {
         let (code, pc) = (at.code, at.contexts().pc(taint.origin.context));
         at.report(FindingKey::error(Kind::Nan, taint.origin.context), |step| {
-            taint.draft(step, summary(code, pc, NonFinite::from_detail(taint.detail())), "makes it", lane, how)
+            let made = NonFinite::from_detail(taint.detail());
+            taint.draft(step, summary(code, pc, made), "makes it", lane, how).with_fix(made.fix())
         });
     }
 }
@@ -65,7 +66,7 @@ impl<'n> Nans<'n> {
         let (step, Some(made)) = (at.step, made) else { return Vec::new() };
         // Compilers set a default before they know whether it is needed, which is not worth a note.
         if self.screen.rule.may_make(step.pc) && self.notes.iter().all(|&(known, _)| known != step.context) {
-            let summary = summary(at.code, step.pc, made) + ", which is then dropped";
+            let summary = summary(at.code, step.pc, made);
             self.notes.push((step.context, step.draft(first_lane(made.lanes), summary, "makes it")));
         }
         let details = each_lane(|lane| made.detail(lane));
@@ -133,8 +134,14 @@ impl Checker for Nans<'_> {
     }
 
     fn finish(&mut self, launch: &Launch, findings: &mut Findings) {
-        for (context, draft) in self.notes.drain(..) {
-            if !findings.has(FindingKey::error(Kind::Nan, context)) {
+        // Where two values merge, only one origin is kept. So a value is known to be dropped only if none is used.
+        let fate = match findings.has_error_of(Kind::Nan) {
+            true => ", which may have merged with one that is reported as an error",
+            false => ", which is then dropped",
+        };
+        for (context, mut draft) in self.notes.drain(..) {
+            if !findings.has_on_same_line(launch, FindingKey::error(Kind::Nan, context)) {
+                draft.summary += fate;
                 findings.add(launch, FindingKey::note(Kind::Nan, context), draft.position, || draft);
             }
         }

@@ -7,6 +7,7 @@ use std::fmt;
 
 use super::producers::{Method, Producer};
 use super::values::{Floats, SpecialLanes};
+use crate::checks::report::Fix;
 use crate::checks::taint::Product;
 use crate::ir::{Pc, Unit};
 use crate::machine::memory::Access;
@@ -44,6 +45,16 @@ impl NonFinite {
 
     pub(super) fn from_detail(detail: u64) -> Self {
         Self { lanes: 1, nan: detail as Mask & 1, from_infinity: detail as Mask >> 1 }
+    }
+
+    /// For what its first lane made.
+    pub(super) fn fix(self) -> Fix {
+        let lane = 1 << first_lane(self.lanes);
+        match (self.nan & lane != 0, self.from_infinity & lane != 0) {
+            (true, true) => Fix::HandleInfinity,
+            (true, false) => Fix::StayInDomain,
+            (false, _) => Fix::AvoidOverflow,
+        }
     }
 
     /// What its first lane made.

@@ -68,10 +68,6 @@ impl HarmlessRaces {
         if race.is_same_value && old.is_discard == new.is_discard {
             return Some("threads store one same value");
         }
-        // In `tl.sum(x * x)`, each lane fuses its own product into the sum, so the lanes' totals differ in the last bit.
-        if new.stores_copies && earlier.context() == later.context() {
-            return Some("threads store copies of one Triton element, which they may have rounded differently");
-        }
         if old.seeds_swap && new.is_atomic || new.seeds_swap && old.is_atomic {
             return Some("the read is only the first guess of a compare-and-swap");
         }

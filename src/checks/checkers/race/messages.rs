@@ -49,7 +49,8 @@ pub fn report_race(
     let is_note = matches!(harm, Harm::None(_));
     at.report(FindingKey { kind: Kind::Race, is_note, context, other: Some(other_context) }, |step| {
         let first_byte = (earlier.bytes() & later.bytes()).trailing_zeros();
-        let place = describe_address(&step.warp, base + 4 * word as u64 + u64::from(first_byte));
+        let address = base + 4 * word as u64 + u64::from(first_byte);
+        let place = describe_address(&step.warp, address);
         let (between, barrier) = if other.block != step.warp.id.block {
             ("between blocks", Fix::OrderBlocks)
         } else if other != step.warp.id {
@@ -84,7 +85,7 @@ pub fn report_race(
             (format!("data race {between} on {place}"), if first == second { Fix::OneWriter } else { barrier })
         };
         let side = DraftSide::new(earlier.context(), other, earlier.lane(), format!("{}, unordered", action(earlier)));
-        let mut draft = step.draft(later.lane(), summary, action(later)).and(side).with_fix(fix);
+        let mut draft = step.draft(later.lane(), summary, action(later)).and(side).with_fix(fix).with_address(address);
         draft.if_unused = (harm == Harm::IfUsed).then(|| harmless("the value that is read reaches nothing"));
         draft
     });

@@ -23,8 +23,9 @@ impl Races<'_> {
         }
         let other = self.numbering.owner(&self.order.agents, earlier);
         let classes = [earlier, later].map(|record| self.classes[record.context().0 as usize]);
-        // Every `tl.sum` would have such a note.
-        if race.is_same_value && classes[1].stores_copies && earlier.context() == later.context() {
+        // Every `tl.sum` has such a race. The copies need not be equal: in `tl.sum(x * x)`, each lane fuses its own
+        // product into the sum, so the lanes' totals differ in the last bit.
+        if classes[1].stores_copies && earlier.context() == later.context() {
             return;
         }
         let is_followable = |record: Record, class: AccessClass| !record.modifies() && class.is_followable;

@@ -66,7 +66,7 @@ impl Reporter {
         if let Some(number) = self.launch_without_ptx.filter(|_| is_global) {
             summary += &format!(", unless a launch without PTX, such as {number}, stored what was already there");
         }
-        taint.draft(step, summary, "reads it", lane, how)
+        taint.draft(step, summary, "reads it", lane, how).with_address(taint.detail())
     }
 
     fn report(self, at: &mut Observation, taint: &Taint, lane: usize, how: Use) {
