@@ -136,6 +136,7 @@ pub fn find_race(
     let may_be_excused = why_stopped.is_none() && !racing_reads.is_empty() && !findings.has_certain_error();
     if may_be_excused && are_unused(&racing_reads, Machine::new(launch.clone()), &setup, memory, interrupt)? {
         findings.report.findings.clear();
+        racing_reads.gap().into_iter().for_each(|why| findings.add_gap(launch.number, why));
     }
     let Report { findings, coverage, .. } = findings.report;
     let why_unchecked = why_stopped.or(coverage.gaps.into_iter().next().map(|gap| gap.why));

@@ -106,6 +106,7 @@ impl<'r> Run<'r> {
             let heap_at_end = std::mem::replace(&mut *memory.heap(), heap_at_start);
             if are_unused(&racing_reads, self.machine(), &setup, memory, self.interrupt)? {
                 found.excuse_racing_reads();
+                racing_reads.gap().into_iter().for_each(|why| found.add_gap(launch.number, why));
             }
             *memory.heap() = heap_at_end;
             memory.redo(&writes)?;
@@ -178,7 +179,7 @@ impl<'r> Run<'r> {
 }
 
 /// Runs a launch again, from `memory` and in the same order, and returns whether it ends without using the value of
-/// any of these reads. Memory is left as it was.
+/// any of the reads that are listed. Memory is left as it was.
 pub fn are_unused(
     reads: &RacingReads,
     mut machine: Machine,
@@ -188,7 +189,7 @@ pub fn are_unused(
 ) -> Result<bool, TraceError> {
     /// A race that does harm mostly shows it at once, and following a value is slow.
     const INSTRUCTIONS_PER_LOOK: u64 = 1 << 10;
-    let is_used = Cell::new(!reads.is_complete());
+    let is_used = Cell::new(false);
     let mut findings = Findings::default().for_another_run(setup.launch);
     let follower = Follower::new(setup.code, reads, &is_used);
     let mut dispatcher = Dispatcher::new(setup, vec![Box::new(follower)], &mut findings);

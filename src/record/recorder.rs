@@ -39,6 +39,7 @@ const POOL_NOTE: &str = "a buffer called `poolN` is a part of a framework's memo
 const STILL_RUNNING_NOTE: &str = "it had not ended when the recorder stopped waiting (see `--launch-wait`); \
                                   it may wait for another kernel or for the host, which a replay does not have";
 const LIBRARY_CALL: &str = "it is a library call, which wys computed itself";
+const LIBRARY_KERNEL: &str = "it is a kernel of PyTorch or of NVIDIA's libraries, which has no PTX for this GPU";
 const VARIABLE_NOTE: &str = "it is given the address of one of its module's variables; \
                              a replay has one copy behind that pointer, and another behind the name";
 
@@ -235,6 +236,9 @@ impl Recorder {
             module.as_ref().and_then(|module| module.kernel(&event.kernel)).map_or(&[][..], |kernel| &kernel.params);
         match ptx {
             Ok(ptx) => self.watch_module(ptx, started),
+            Err(_) if !event.library && is_from_library(&event.kernel) => {
+                started.launch.no_ptx = Some(LIBRARY_KERNEL.into());
+            }
             Err(reason) => started.launch.no_ptx = Some(reason),
         }
         if module.as_ref().is_some_and(|module| module.function_index("malloc").is_some()) {
@@ -479,6 +483,12 @@ struct Reach {
     seen: FxHashSet<u64>,
     /// The pointers that are still to be followed.
     pointers: Vec<u64>,
+}
+
+/// Whether advice on how to build a kernel with PTX would be of no use, since the user did not build it.
+fn is_from_library(kernel: &str) -> bool {
+    let name = brief_name(kernel);
+    ["at::native::", "cublas", "cudnn", "nccl", "nvjet_"].iter().any(|start| name.starts_with(start))
 }
 
 /// Tensors that overlap are views of one buffer, which has the first one's name.

@@ -262,6 +262,14 @@ fn a_launch_without_ptx_keeps_its_effects_and_says_why_it_cannot_run() {
 }
 
 #[test]
+fn nobody_is_told_to_build_pytorch_again() {
+    let mut program = Program::new(64);
+    program.memory.image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
+    program.launch(&wire::Launch { kernel: "_ZN2at6native4fillEPf".into(), ..event(OUT) });
+    assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with("it is a kernel of PyTorch"));
+}
+
+#[test]
 fn launches_without_ptx_are_left_out_once_they_have_had_their_share() {
     let mut program = Program::new(64);
     program.recorder.limit_launches_without_ptx(0);

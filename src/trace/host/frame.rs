@@ -41,9 +41,10 @@ impl Frame {
         stack.iter().find(|frame| frame.is_users()).or(stack.first())
     }
 
-    /// Whether its file is known, and is not an installed library's.
+    /// Whether its file is known, and is not an installed library's, nor code that Python made at run time.
     pub fn is_users(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| !LIBRARY_PATHS.iter().any(|part| file.contains(part)))
+        let is_foreign = |file: &String| file == "<string>" || LIBRARY_PATHS.iter().any(|part| file.contains(part));
+        !self.file.as_ref().is_none_or(is_foreign)
     }
 }
 
@@ -61,5 +62,17 @@ impl fmt::Display for Frame {
             (Some(file), None) => write!(f, " in {file}"),
             (None, _) => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compiled_models_launch_belongs_to_the_users_line() {
+        let frame = |file: &str| Frame { function: "f".into(), file: Some(file.into()), line: Some(1), module: None };
+        let stack = ["<string>", "/env/site-packages/torch/wrapper.py", "/home/train.py"].map(frame);
+        assert_eq!(Frame::users(&stack), Some(&stack[2]));
     }
 }

@@ -22,7 +22,7 @@ use crate::checks::taint::{Detour, Origin, Taint, Tracker, Use};
 use crate::ir::{AccessKind, Instruction, IntegerOp, Operation, Pc};
 use crate::machine::{Mask, WarpId, lanes_of};
 
-/// Beyond this many, racing reads are not followed, and stay errors.
+/// Beyond this many, racing reads are not followed.
 const MOST_ENTRIES: usize = 1 << 22;
 
 /// A word of global memory, or of the shared memory of one cluster.
@@ -80,8 +80,15 @@ impl RacingReads {
         self.count == 0
     }
 
+    /// What is left undecided if none of the listed reads does harm.
+    pub fn gap(&self) -> Option<String> {
+        let why =
+            || format!("it has over {MOST_ENTRIES} racing reads; those do no harm, and the rest were not followed");
+        (!self.is_complete()).then(why)
+    }
+
     /// Whether it has all of them.
-    pub fn is_complete(&self) -> bool {
+    fn is_complete(&self) -> bool {
         self.count <= MOST_ENTRIES
     }
 
