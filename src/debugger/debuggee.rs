@@ -27,6 +27,8 @@ pub struct Debuggee {
     pub(super) changed: Vec<RegisterId>,
     /// The launch without PTX that the last stop was for. The timeline stands beside it, since it cannot stand in it.
     pub(super) launch_without_ptx: Option<usize>,
+    /// The launch without PTX whose tensors the user has before them. `launch N` shows one from any distance.
+    pub(super) shown_without_ptx: Option<usize>,
 }
 
 /// One level of a thread's calls, which may be an inlined one.
@@ -53,6 +55,7 @@ impl Debuggee {
             saved_registers: None,
             changed: Vec::new(),
             launch_without_ptx: None,
+            shown_without_ptx: None,
         };
         debuggee.catch_up();
         debuggee
@@ -337,6 +340,7 @@ impl Debuggee {
             lane,
             pc: timeline.last_pc(),
             skipped_inlines: 0,
+            without_ptx: None,
             may_be_preset: timeline.has_edits_in_launch(),
         }
     }

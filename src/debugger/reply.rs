@@ -177,6 +177,17 @@ pub enum Event {
         breakpoints: usize,
     },
     WatchpointsDropped,
+    /// The answer is about the tensors of a launch without PTX, and not about the present. It is about the launch's
+    /// start only if the trace does not have its result.
+    AsRecorded {
+        launch: usize,
+        is_after: bool,
+    },
+    /// With the name and the shape of the whole tensor.
+    EmptySlice {
+        tensor: String,
+        shape: Vec<u64>,
+    },
     /// The reloaded trace has no buffer of this name and size.
     ExpectationDropped(String),
     /// The checks have run, so that a run can stop at their findings.

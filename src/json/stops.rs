@@ -139,6 +139,8 @@ pub fn event(event: &Event) -> Json {
         Event::Compared(_) => json!({"kind": "compared"}),
         Event::OtherSideShown(_) => json!({"kind": "other-side-shown"}),
         Event::Reloaded { launch, .. } => json!({"kind": "reloaded", "launch": launch}),
+        Event::AsRecorded { launch, is_after } => json!({"kind": "as-recorded", "launch": launch, "after": is_after}),
+        Event::EmptySlice { tensor, shape } => json!({"kind": "empty-slice", "tensor": tensor, "shape": shape}),
         Event::WatchpointsDropped => json!({"kind": "watchpoints-dropped"}),
         Event::ExpectationDropped(_) => json!({"kind": "expectation-dropped"}),
         Event::Checked(_) => json!({"kind": "checked"}),

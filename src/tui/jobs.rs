@@ -65,6 +65,7 @@ impl App {
         if command.moves() || matches!(command, Command::Set(..)) {
             self.memory.remember(self.debugger.debuggee());
         }
+        self.debugger.set_shown_without_ptx(self.recorded.as_ref().map(|recorded| recorded.launch.number));
         let outcome = self.debugger.execute(command);
         let reply = outcome.as_ref().unwrap_or_else(|failure| &failure.so_far);
         if reply.stop.is_some() || !self.listing.is_of(self.debuggee()) {

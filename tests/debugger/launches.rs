@@ -84,6 +84,17 @@ fn until_nan_names_each_launch_without_ptx_that_made_one() {
     says(&case.trace(), "until nan; until nan; until nan; until nan", &forward);
     says(&case.trace(), "continue; reverse-until nan; reverse-until nan", &["Launch 3 (", "Launch 1 ("]);
     says(&case.trace(), "launch 3", &["cast", "late", "inf"]);
+    for (way, first_found) in [
+        ("until nan; until nan; launch 0; until nan", "early[0]"),
+        ("continue; launch 1; until nan", "out[0]"),
+        ("launch 3; until nan", "late[0]"),
+        ("continue; launch 1; reverse-until nan", "early[0]"),
+        ("launch 3; reverse-until nan", "out[0]"),
+    ] {
+        let said = session(&case.trace(), way);
+        let (_, last) = said.rsplit_once("makes an infinity in ").expect(&said);
+        assert!(last.starts_with(first_found), "{way}: {said}");
+    }
 
     let without_any_ptx = Case::new("", &launches[..2]).with("inf.bin", &infinity);
     says(&without_any_ptx.trace(), "print out[0]; until nan", &["out[0] = inf", "Launch 0 ("]);
@@ -94,4 +105,27 @@ fn the_range_of_a_recorded_tensor_is_given_in_its_own_type() {
     let launches = [launch("idle", 1, &(allocate(2) + "after: []")), library(Some("large.bin"))];
     let case = Case::new("", &launches).with("large.bin", &[3, 16_777_217]);
     says(&case.trace(), "launch 1", &["3 to 16777217"]);
+}
+
+#[test]
+fn the_tensors_of_a_launch_without_ptx_have_names_while_it_is_shown() {
+    let view = "views: [{name: result, buffer: out, offset: 0, type: s32, shape: [1, 2]}]";
+    let launches = [
+        launch("k", 1, &(allocate(2) + &after("own"))),
+        format!("{}, {view}", library(Some("both"))),
+        launch("idle", 1, ""),
+    ];
+    let case = Case::new("st.global.u32 [%p], 5;", &launches).with("own", &[5, 0]).with("both", &[5, 8]);
+    let trace = case.trace();
+    says(&trace, "launch 1; print result[0, 1]", &["As recorded after launch 1:\nresult[0, 1] = 8\n"]);
+    says(&trace, "launch 1; why result[0, 1]", &["result[0, 1] = 8: launch 1 (gemm) wrote it"]);
+    says(&trace, "launch 1; why result[0, 0]", &["As recorded after launch 1:", "result[0, 0] = 5", "st.global"]);
+    says(&trace, "launch 1; origin result[0, 0]", &["As recorded after launch 1:", "st.global"]);
+    assert!(session(&trace, "launch 1; step; print out[1]").ends_with("\nout[1] = 0\n"));
+}
+
+#[test]
+fn launches_are_listed_by_their_brief_names() {
+    let launches = [launch("idle", 1, &(allocate(2) + "after: []")), library(None).replace("gemm", "_Z4gemmIfEvPT_")];
+    says(&Case::new("", &launches).trace(), "info launches", &["(no PTX) gemm\n"]);
 }

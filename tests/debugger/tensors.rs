@@ -24,7 +24,6 @@ fn subscripts_mean_what_they_do_in_numpy() {
         ("out[0, 0, ::-1]", "[3, 2, 1, 0]"),
         ("out[0, 0, 1:99:2]", "[1, 3]"),
         ("out[0, 0, -3:-1]", "[1, 2]"),
-        ("out[0, 0, 3:1]", "[]"),
         ("out[1, 1:, 2:][1, 0]", "22"),
         ("out[1, ::-1, 1][1:]", "[17, 13]"),
         ("out[0, :2, 1 + 1:]", "s32[2, 2]\n[[2, 3],\n [6, 7]]"),
@@ -41,6 +40,14 @@ fn subscripts_mean_what_they_do_in_numpy() {
     ] {
         assert_eq!(session(&case.trace(), &format!("print {expression}")), format!("{expression} = {value}\n"));
     }
+}
+
+#[test]
+fn an_empty_slice_comes_with_the_shape() {
+    let case = counting("");
+    let shape = "The slice is empty: `out` has the shape [2, 3, 4].\n";
+    assert_eq!(session(&case.trace(), "print out[0, 0, 3:1]"), format!("{shape}out[0, 0, 3:1] = []\n"));
+    says(&case.trace(), "print out[91:97, 0]", &[shape, "s32[0, 4]"]);
 }
 
 #[test]

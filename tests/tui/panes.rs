@@ -157,6 +157,13 @@ fn an_element_is_followed_through_launches_without_ptx() {
 }
 
 #[test]
+fn the_search_for_a_nan_starts_from_the_launch_that_is_shown() {
+    let (screen, _directory) = eager_step(80, 24);
+    let screen = screen.keys("x:why hidden[1,1]\n").shows("x[1, 1] = 70000.0");
+    screen.keys("o").shows("launch 0").keys("x").shows("launch 1").shows("makes an infinity in hidden[1, 1]");
+}
+
+#[test]
 fn a_command_can_be_typed_over_a_long_reply() {
     Screen::sample("fill", 80, 24).keys("?:print 6 * 7\n").shows("= 42");
 }

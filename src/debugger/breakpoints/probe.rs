@@ -30,6 +30,7 @@ impl<'a> Context<'a> {
             lane: first_lane(lanes),
             pc: Some(step.pc),
             skipped_inlines: 0,
+            without_ptx: None,
             may_be_preset: true,
         }
     }

@@ -1,6 +1,7 @@
 //! The debugger's state, and what each command does with it.
 
 mod info;
+mod without_ptx;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,9 +15,8 @@ use super::command::{Command, Direction, Filter, Goal, Stride, Travel, Verb};
 use super::debuggee::Debuggee;
 use super::displays::{Displayed, Displays};
 use super::error::{Error, ExpressionError};
-use super::expression::{Detail, Format};
+use super::expression::{Detail, Expression, Format, Scope};
 use super::inspect::{self, Register, Variable};
-use super::navigate::run::StopAt;
 use super::navigate::{Navigator, focus, goto, mismatch, origin, run, statements, step};
 use super::other_side::OtherSide;
 use super::reply::{Answer, Bookmark, Event, Failure, OtherValue, Outcome, Reply, Stop, StopReason, TrailStep};
@@ -185,6 +185,11 @@ impl Debugger {
         overrides.source_dirs.iter().cloned().chain(own.map(PathBuf::from)).collect()
     }
 
+    /// For a front end that can stop showing a launch without PTX by itself: says which one it shows, if any.
+    pub fn set_shown_without_ptx(&mut self, launch: Option<usize>) {
+        self.debuggee.shown_without_ptx = launch;
+    }
+
     /// After [`StopReason::BlockFarAhead`], gives up the thread that was chosen.
     pub fn cancel_choice(&mut self) {
         self.pending = None;
@@ -231,6 +236,11 @@ impl Debugger {
             Some(StopReason::NonFiniteWithoutPtx { launch, .. }) => reply.answer = self.recorded_launch(*launch).ok(),
             Some(_) => self.debuggee.launch_without_ptx = None,
             None => {}
+        }
+        if let Some(Answer::RecordedLaunch(launch)) = &reply.answer {
+            self.debuggee.shown_without_ptx = Some(launch.number);
+        } else if reason.is_some() || matches!(command, Command::Set(..)) {
+            self.debuggee.shown_without_ptx = None;
         }
         reply.stop = reason.map(|reason| Stop { reason, place: inspect::place(&self.debuggee) });
         reply.displays = if reply.stop.is_some() { self.displays() } else { Vec::new() };
@@ -325,6 +335,9 @@ impl Debugger {
 
     fn dispatch(&mut self, command: &Command, events: &mut Vec<Event>) -> Result<Outcome, Error> {
         use Outcome::{Answered, Done, Stopped};
+        if let Some(outcome) = self.ask_launch_without_ptx(command, events)? {
+            return Ok(outcome);
+        }
         let Self { debuggee, breakpoints, catcher, displays, results, trail, bookmarks, settings, .. } = self;
         let navigator = &mut Navigator { debuggee, breakpoints, results, events };
         Ok(match command {
@@ -342,7 +355,7 @@ impl Debugger {
                 Goal::Barrier => step::until_barrier(navigator, *direction)?,
                 Goal::Nan => {
                     let stop_at = catcher.stop_at(navigator.debuggee, navigator.events)?;
-                    run::resume(navigator, *direction, StopAt { nans: true, ..stop_at })?
+                    run::until_nan(navigator, *direction, stop_at)?
                 }
             }),
             Command::Boundary => Stopped(self.run_to_boundary(events)?),
@@ -439,10 +452,7 @@ impl Debugger {
                 Done
             }
 
-            Command::Print(expression, format) => {
-                let value = inspect::evaluate(&debuggee.scope(), expression, *format, Detail::FULL)?;
-                Answered(Answer::Value(Variable { name: expression.text.clone(), value }))
-            }
+            Command::Print(expression, format) => print(&debuggee.scope(), expression, *format, events)?,
             Command::Display(added) => {
                 added.iter().for_each(|(expression, format)| displays.add(expression.clone(), *format));
                 let mut values = displays.values(debuggee);
@@ -540,6 +550,18 @@ impl Debugger {
             Err(_) => Ok(StopReason::LaunchStart),
         }
     }
+}
+
+fn print(scope: &Scope, expression: &Expression, format: Format, events: &mut Vec<Event>) -> Result<Outcome, Error> {
+    let value = inspect::evaluate(scope, expression, format, Detail::FULL)?;
+    // As in NumPy, a range beyond the shape is no error, so the shape is the only clue to the mistake.
+    if value.shape.contains(&0)
+        && let Some(slice) = scope.shown_tensor(expression)?
+        && let Some(whole) = slice.name.parse().ok().and_then(|name| scope.tensor(&name).ok())
+    {
+        events.push(Event::EmptySlice { tensor: slice.name, shape: whole.shape });
+    }
+    Ok(Outcome::Answered(Answer::Value(Variable { name: expression.text.clone(), value })))
 }
 
 fn select_frame(debuggee: &mut Debuggee, index: usize) -> Result<Outcome, Error> {

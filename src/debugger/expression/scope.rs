@@ -33,6 +33,8 @@ pub struct Scope<'a> {
     pub pc: Option<Pc>,
     /// How many of the innermost inlined calls to look past.
     pub skipped_inlines: usize,
+    /// A launch without PTX, whose tensors have names in place of those of the warp's launch.
+    pub without_ptx: Option<usize>,
     /// Whether a variable may have been set by other means than the instructions before `pc`: by the user, or by the
     /// write that a watchpoint has just seen.
     pub may_be_preset: bool,
@@ -69,6 +71,11 @@ fn is_named(variable: &str, wanted: &str) -> bool {
 impl<'a> Scope<'a> {
     pub fn launch(&self) -> &'a Launch {
         self.warp.launch
+    }
+
+    /// The number of the launch whose views and buffers have names.
+    pub(super) fn launch_of_tensors(&self) -> usize {
+        self.without_ptx.unwrap_or(self.launch().number)
     }
 
     pub fn trace(&self) -> &'a Trace {
@@ -197,7 +204,7 @@ impl<'a> Scope<'a> {
         let mut names: Vec<_> = self.source_variables().into_iter().map(|variable| variable.name.clone()).collect();
         names.extend(self.triton_variables().map(|variable| variable.name.clone()));
         names.extend(self.template_values().into_iter().map(|(name, _)| name));
-        names.extend(self.trace().launches[self.launch().number].views.iter().map(|view| view.name.clone()));
+        names.extend(self.trace().launches[self.launch_of_tensors()].views.iter().map(|view| view.name.clone()));
         names.extend(registers.map(|id| program.register(id).name.clone()));
         names.extend(self.warp.memory.visible_regions(self.launch().module).map(|region| region.name.clone()));
         names.extend(self.visible_variables().map(|variable| short_name(&variable.name)));

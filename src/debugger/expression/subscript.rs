@@ -88,7 +88,7 @@ impl Scope<'_> {
             return self.array(syntax.root_name(), &term);
         }
         let address = self.read(&term).ok().map(|pointer| pointer.bits);
-        let launch = self.launch().number;
+        let launch = self.launch_of_tensors();
         let starting = address.and_then(|at| self.trace().tensor_at(launch, at).filter(|view| view.address == at));
         let by_name = || match syntax {
             Syntax::Name(name) => self.trace().tensors(launch).find(|view| view.name == *name),

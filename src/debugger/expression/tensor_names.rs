@@ -60,11 +60,11 @@ impl<'a> Scope<'a> {
     }
 
     pub(super) fn view(&self, name: &str) -> Option<&'a View> {
-        self.trace().launches[self.launch().number].views.iter().find(|view| view.name == name)
+        self.trace().launches[self.launch_of_tensors()].views.iter().find(|view| view.name == name)
     }
 
     fn tensor_of_trace(&self, name: &str) -> Option<View> {
-        self.trace().tensors(self.launch().number).find(|view| view.name == name)
+        self.trace().tensors(self.launch_of_tensors()).find(|view| view.name == name)
     }
 
     /// The tile, view or buffer of a name, unless another variable hides it.

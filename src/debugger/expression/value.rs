@@ -153,7 +153,7 @@ impl Scope<'_> {
             _ => None,
         };
         let element =
-            points_to.as_ref().and_then(|_| element_starting_at(self.trace(), self.launch().number, value.bits));
+            points_to.as_ref().and_then(|_| element_starting_at(self.trace(), self.launch_of_tensors(), value.bits));
         Number { scalar: Scalar::new(format.retype(value.ty), value.bits), format, points_to, element }
     }
 

@@ -18,6 +18,7 @@ pub use memory::{
 };
 pub(super) use memory::{cell, dump, not_stored};
 pub use place::{Code, CurrentPlace, SourceText, place};
+pub(super) use recorded::tensors_of;
 pub use recorded::{RecordedLaunch, RecordedTensor, Snapshot, recorded_launch};
 pub(super) use tensors::export;
 pub use tensors::{element, tensor, tensor_elements, tiles};

@@ -104,7 +104,7 @@ impl RecordedTensor {
 }
 
 /// The launch's views, and the other buffers that its params point into or that it changed.
-fn tensors_of(trace: &Trace, launch: &Launch) -> Vec<(View, BufferId)> {
+pub fn tensors_of(trace: &Trace, launch: &Launch) -> Vec<(View, BufferId)> {
     let live =
         || (0..trace.buffers.len()).map(BufferId).filter(|&id| trace.buffer(id).lifetime.contains(&launch.number));
     let buffer_at =

@@ -6,7 +6,8 @@ use crate::debugger::error::Error;
 use crate::debugger::expression::{Detail, Expression, Format, Unavailable, Value};
 use crate::debugger::inspect::{self, Input, Variable};
 use crate::debugger::reply::{Answer, Followed, Outcome, OutsideWriter, StopReason, TrailStep};
-use crate::debugger::timeline::{LastWrite, WrittenRegions};
+use crate::debugger::thread::Moment;
+use crate::debugger::timeline::{Hit, LastWrite, Timeline, WrittenRegions};
 use crate::replay::last_writer::Cell;
 use crate::replay::walk::Location;
 
@@ -70,6 +71,18 @@ pub(super) fn follow(navigator: &mut Navigator, trail: &mut Vec<TrailStep>, valu
             return Ok(Outcome::Answered(Answer::NoInstruction(value.into(), writer)));
         }
     };
+    go_to_writer(timeline, trail, value, asked_at, launch, &hit)
+}
+
+/// Goes to the instruction that was found to have written a value, and adds that step to the trail.
+pub fn go_to_writer(
+    timeline: &mut Timeline,
+    trail: &mut Vec<TrailStep>,
+    value: Followed,
+    asked_at: Moment,
+    launch: usize,
+    hit: &Hit,
+) -> Result<Outcome, Error> {
     timeline.enter_unless_inside(launch)?;
     timeline.focus = hit.thread;
     timeline.seek(hit.clock)?;

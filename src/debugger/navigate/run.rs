@@ -3,7 +3,7 @@
 use super::navigator::Navigator;
 use super::probes::{FindingProbe, NanProbe, PositionProbe};
 use super::statements::{self, Waypoint};
-use super::without_ptx::{find_non_finite, launches_after, launches_before};
+use super::without_ptx::{find_non_finite, go_beside, launches_after, launches_before};
 use crate::checks::Finding;
 use crate::debugger::breakpoints::BreakpointProbe;
 use crate::debugger::command::Direction;
@@ -30,6 +30,27 @@ pub fn resume(navigator: &mut Navigator, direction: Direction, stop_at: StopAt) 
     match direction {
         Direction::Forward => forward(navigator, Forward::default(), stop_at),
         Direction::Backward => backward(navigator, stop_at),
+    }
+}
+
+/// If a launch without PTX is shown, the search starts at its start; or after it, if the last search stopped there.
+pub fn until_nan(navigator: &mut Navigator, direction: Direction, stop_at: StopAt) -> Result<StopReason, Error> {
+    let stop_at = StopAt { nans: true, ..stop_at };
+    let last_stop = navigator.debuggee.launch_without_ptx;
+    let Some(shown) = navigator.debuggee.shown_without_ptx.filter(|&shown| Some(shown) != last_stop) else {
+        return resume(navigator, direction, stop_at);
+    };
+    go_beside(navigator, shown)?;
+    // A search leaves out the launch of the last stop, and all that it passed on the way there.
+    match direction {
+        Direction::Forward => {
+            navigator.debuggee.launch_without_ptx = shown.checked_sub(1);
+            start(navigator, stop_at)
+        }
+        Direction::Backward => {
+            navigator.debuggee.launch_without_ptx = Some(shown);
+            backward(navigator, stop_at)
+        }
     }
 }
 

@@ -22,6 +22,19 @@ pub fn launches_after(navigator: &Navigator) -> Range<usize> {
     timeline.number() + 1..timeline.history.next_runnable(timeline.number()).unwrap_or(timeline.trace().launches.len())
 }
 
+/// Goes to the start of the first launch with PTX after one without; or if there is none, to the end of the last.
+pub fn go_beside(navigator: &mut Navigator, launch: usize) -> Result<(), Error> {
+    let timeline = navigator.timeline();
+    let next = timeline.history.next_runnable(launch).map(|next| (next, 0));
+    let previous = timeline.history.previous_runnable(launch).map(|previous| (previous, u64::MAX));
+    if let Some((beside, clock)) = next.or(previous) {
+        timeline.enter_unless_inside(beside)?;
+        timeline.seek(clock)?;
+        timeline.keep_focus_alive();
+    }
+    Ok(())
+}
+
 /// The first of some launches without PTX, in a direction, that made a NaN or an infinity when it was recorded. If the
 /// last search stopped at one of them, this goes on from there.
 pub fn find_non_finite(

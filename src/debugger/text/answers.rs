@@ -9,7 +9,7 @@ use crate::debugger::inspect::{
     Area, Block, CurrentInstruction, Input, Lane, Listing, MemoryDump, Param, ParamValue, Variable,
 };
 use crate::debugger::reply::{Answer, LaunchSummary, OutsideWriter, RegisterValue};
-use crate::trace::{View, columns, dense_strides, host};
+use crate::trace::{View, brief_name, columns, dense_strides, host};
 
 /// A deeper backtrace shows only its innermost and its outermost frames.
 const MAX_FRAMES: usize = 100;
@@ -231,6 +231,6 @@ fn launch(launch: &LaunchSummary, number: usize, current: usize) -> [String; 4] 
     let mark = if number == current { '>' } else { ' ' };
     let remark = if launch.has_ptx { "" } else { "(no PTX) " };
     let caller = host::Frame::users(&launch.stack).map_or_else(String::new, |frame| format!(", from {frame}"));
-    let kernel = format!("{remark}{}{caller}", launch.kernel);
+    let kernel = format!("{remark}{}{caller}", brief_name(&launch.kernel));
     [format!("{mark}{number}"), launch.grid.to_string(), launch.block.to_string(), kernel]
 }

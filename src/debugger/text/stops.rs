@@ -125,6 +125,9 @@ pub fn event(event: &Event) -> String {
         Event::Reloaded { path, launch, breakpoints } => {
             format!("Read {} again; launch {launch} starts anew. Breakpoints kept: {breakpoints}.", path.display())
         }
+        Event::AsRecorded { launch, is_after: true } => format!("As recorded after launch {launch}:"),
+        Event::AsRecorded { launch, is_after: false } => format!("As recorded before launch {launch}:"),
+        Event::EmptySlice { tensor, shape } => format!("The slice is empty: `{tensor}` has the shape {shape:?}."),
         Event::WatchpointsDropped => "The watchpoints are dropped, since what they watched may have moved.".into(),
         Event::ExpectationDropped(buffer) => {
             format!("`--expect {buffer}` is dropped: there is no longer a buffer of that name and size.")
