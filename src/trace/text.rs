@@ -30,6 +30,8 @@ pub fn brief_name(mangled: &str) -> String {
         is_outside
     };
     let plain: String = full.chars().filter(outside_brackets).collect();
+    // GCC marks the copies that it specialises, as in `f() [clone .isra.0]`.
+    let plain = plain.split(" [clone ").next().unwrap_or_default();
     let name = plain.trim_end_matches(" const").rsplit(' ').next().filter(|name| !name.is_empty());
     name.map_or(full, str::to_owned)
 }
@@ -41,4 +43,12 @@ pub fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let line =
         |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
     rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_clone_has_its_functions_name() {
+        assert_eq!(super::brief_name("_ZN2at4copyEi.isra.0"), "at::copy");
+    }
 }
