@@ -72,6 +72,10 @@ impl Shared {
 pub fn receive(mut input: impl BufRead, client: &Client, shared: &Shared, jobs: &Sender<Job>, host: Host) {
     let mut farewell = None;
     while let Ok(Some(content)) = wire::read_message(&mut input) {
+        if content.len() as u64 > wire::LONGEST_MESSAGE {
+            client.refuse(&Ticket::default(), format_args!("a message may have {} bytes", wire::LONGEST_MESSAGE));
+            continue;
+        }
         let message: Json = match serde_json::from_slice(&content) {
             Ok(message) => message,
             Err(error) => {

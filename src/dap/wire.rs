@@ -12,13 +12,16 @@ use serde_json::{Value as Json, json};
 
 use crate::trace::{printable, text_of};
 
+/// In bytes. An editor's requests are far shorter.
+pub const LONGEST_MESSAGE: u64 = 1 << 20;
+
 /// The next message's JSON, or `None` at the end. What is no header is passed over, which finds the start of the next
-/// message after one whose length was wrong.
+/// message after one whose length was wrong. Of one that is too long, it keeps one byte more than [`LONGEST_MESSAGE`].
 pub fn read_message(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     let mut length: Option<u64> = None;
     loop {
         let mut line = Vec::new();
-        if input.read_until(b'\n', &mut line)? == 0 {
+        if input.take(LONGEST_MESSAGE).read_until(b'\n', &mut line)? == 0 {
             return Ok(None);
         }
         let line = text_of(&line).to_ascii_lowercase();
@@ -27,7 +30,9 @@ pub fn read_message(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
             length = Some(value.trim().parse().unwrap_or(0));
         } else if let Some(length) = length.filter(|_| line.trim().is_empty()) {
             let mut content = Vec::new();
-            input.take(length).read_to_end(&mut content)?;
+            let mut message = input.take(length);
+            message.by_ref().take(LONGEST_MESSAGE + 1).read_to_end(&mut content)?;
+            io::copy(&mut message, &mut io::sink())?;
             return Ok(Some(content));
         }
     }

@@ -210,6 +210,8 @@ fn a_malformed_request_gets_an_error_and_the_adapter_goes_on() {
         editor.write(content);
         assert_eq!(editor.response()["success"], false, "{content}");
     }
+    editor.write(&" ".repeat(3 << 20));
+    assert_eq!(editor.response()["message"], "a message may have 1048576 bytes");
     assert_eq!(editor.refusal("frobnicate", json!({})), "there is no request `frobnicate`");
     assert!(editor.refusal("next", json!({"threadId": "one"})).contains("invalid type"));
     assert_eq!(editor.refusal("next", json!({"threadId": 1})), "nothing has been launched");
