@@ -54,12 +54,12 @@ def debugger_commands(rows: int) -> dict[str, list[str]]:
 def batch_commands(trace: str) -> dict[str, list[str]]:
     wys = executable()
     return {
-        "`wys record -- python`": [wys, "record", "-o", trace, "--", sys.executable, WORKLOAD],
+        "`wys record -- python`": [wys, "record", "--force", "-o", trace, "--", sys.executable, WORKLOAD],
         "`wys check -- python`": [wys, "check", "--", sys.executable, WORKLOAD],
         "`pytest --wys`": [sys.executable, "-m", "pytest", "--wys", "-p", "no:cacheprovider", WORKLOAD],
         "`wys run`": [wys, "run", trace],
         "`wys run --profile`": [wys, "run", trace, "--profile"],
-        "`wys diff`": [wys, "diff", trace, trace],
+        "`wys diff`": [wys, "diff", trace],
         "`wys check`": [wys, "check", trace],
         "`wys check --nan`": [wys, "check", trace, "--nan"],
         "`wys check --schedules 4`": [wys, "check", trace, "--schedules", "4"],
