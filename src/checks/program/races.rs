@@ -118,7 +118,7 @@ pub fn report(
             }
             _ => {
                 let areas = areas(&event.action);
-                if areas.iter().any(|(_, area)| area.row_count() > Area::MOST_ROWS) {
+                if areas.iter().any(|(_, area)| area.has_too_many_rows()) {
                     let (most, call) = (Area::MOST_ROWS, &event.call);
                     let why = format!("only the first {most} rows that {call} touches were searched for races");
                     findings.add_gap(launch_near(log, index), why);

@@ -110,7 +110,7 @@ impl UnsetCopies {
             match &event.action {
                 // Processes may share the trace's addresses.
                 _ if event.process != 0 => self.has_given_up = true,
-                action if areas(action).iter().any(|(_, area)| area.row_count() > Area::MOST_ROWS) => {
+                action if areas(action).iter().any(|(_, area)| area.has_too_many_rows()) => {
                     self.has_given_up = true;
                     if let Action::Compute { writes, .. } = action {
                         let hulls = writes.iter().filter_map(Area::hull);

@@ -222,6 +222,11 @@ impl Area {
         self.repeats.iter().fold(1u64, |all, &(extent, _)| all.saturating_mul(extent))
     }
 
+    /// Whether [`Self::rows`] leaves some out.
+    pub fn has_too_many_rows(&self) -> bool {
+        self.row_count() > Self::MOST_ROWS
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = Range<u64>> {
         (0..self.row_count().min(Self::MOST_ROWS)).map(|mut index| {
             let mut start = self.address;
