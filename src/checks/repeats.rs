@@ -4,11 +4,11 @@
 //! of which bytes are set. A first check shows which regions those are, and later ones hash them beforehand. In a
 //! benchmark's loop, the third launch is a repeat.
 
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use xxhash_rust::xxh3::Xxh3;
+use twox_hash::{XxHash3_64, XxHash3_128};
 
 use super::checkers::DefinedMemory;
 use super::report::{Counted, Findings};
@@ -39,7 +39,7 @@ struct History {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Inputs {
     bytes: u128,
-    defined: u128,
+    defined: u64,
 }
 
 pub enum Recall {
@@ -118,17 +118,17 @@ impl Repeats {
 
 impl History {
     fn inputs(&self, memory: &Memory, defined: &DefinedMemory) -> Result<Inputs, TraceError> {
-        let mut bytes = Xxh3::new();
+        let mut bytes = XxHash3_128::new();
         for &id in &self.regions {
-            bytes.update(memory.region(id).bytes()?);
+            bytes.write(memory.region(id).bytes()?);
         }
-        Ok(Inputs { bytes: bytes.digest128(), defined: self.hash_defined(defined) })
+        Ok(Inputs { bytes: bytes.finish_128(), defined: self.hash_defined(defined) })
     }
 
-    fn hash_defined(&self, defined: &DefinedMemory) -> u128 {
-        let mut hasher = Xxh3::new();
+    fn hash_defined(&self, defined: &DefinedMemory) -> u64 {
+        let mut hasher = XxHash3_64::new();
         self.regions.iter().for_each(|&id| defined.partly_set(id).hash(&mut hasher));
-        hasher.digest128()
+        hasher.finish()
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard};
 
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::protocol::{Compiled, Driver, DriverError, Reply};
 use super::*;
@@ -87,7 +87,7 @@ impl Driver for Mock {
     }
 
     fn fingerprint(&mut self, ranges: &[Range<u64>]) -> Reply<Vec<u64>> {
-        Ok(ranges.iter().map(|range| xxh3_64(&get(&self.bytes, range.clone()))).collect())
+        Ok(ranges.iter().map(|range| XxHash3_64::oneshot(&get(&self.bytes, range.clone()))).collect())
     }
 
     fn load(&mut self, _: usize, _: &str, variables: &[&str]) -> Reply<Compiled> {

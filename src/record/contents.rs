@@ -15,8 +15,8 @@ use crate::ptx::Initial;
 use crate::trace::document::Patch;
 use crate::trace::little_endian;
 
-/// The most that one patch holds. Several are compressed at once.
-const PIECE: u64 = 32 * CHUNK;
+/// The most that is read at once, and that one patch holds. Several are compressed at once.
+pub const LARGEST_READ: u64 = 32 * CHUNK;
 const PIECES_AT_ONCE: usize = 32;
 
 #[derive(Clone, Default)]
@@ -109,7 +109,7 @@ impl Contents {
         let chunks = pieces(self.range.clone(), CHUNK).zip(self.chunks.iter().zip(fingerprints));
         let due = merged(chunks.filter(is_due).map(|(range, _)| range));
         let mut patches = Vec::new();
-        for batch in Vec::from_iter(due.into_iter().flat_map(|run| pieces(run, PIECE))).chunks(PIECES_AT_ONCE) {
+        for batch in Vec::from_iter(due.into_iter().flat_map(|run| pieces(run, LARGEST_READ))).chunks(PIECES_AT_ONCE) {
             let copies = batch.iter().map(|piece| match device.in_place(piece) {
                 Some(_) => Ok(Vec::new()),
                 None => device.read(piece.clone()),

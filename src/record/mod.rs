@@ -37,6 +37,7 @@ mod writer;
 use std::io;
 use std::ops::Range;
 
+pub use contents::LARGEST_READ;
 pub use destination::Destination;
 pub use modules::*;
 pub use process::Process;

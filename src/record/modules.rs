@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::xxh3_128;
+use twox_hash::XxHash3_128;
 
 use super::abi::cubin_size;
 use super::wire::Launch;
@@ -36,7 +36,7 @@ pub struct Compiled {
 
 /// Leaves out whatever follows the cubin. `None` for anything but a whole one.
 pub fn cubin_hash(cubin: &[u8]) -> Option<u128> {
-    Some(xxh3_128(cubin.get(..cubin_size(cubin)?)?))
+    Some(XxHash3_128::oneshot(cubin.get(..cubin_size(cubin)?)?))
 }
 
 impl Compiled {

@@ -215,13 +215,11 @@ impl Process {
     /// The aligned words of `bytes` that point into an allocation, each with the tensor map that it starts, if any.
     pub(super) fn pointers_in<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = (u64, Option<&'a TensorMap>)> {
         let hull = self.allocations.hull();
-        // Most stretches of a tensor have no word whose upper half is a pointer's, which vector instructions see quickly.
-        const STRETCH: usize = 64;
-        let (lowest, highest) = ((hull.start >> 32) as u32, (hull.end >> 32) as u32);
-        let may_point = move |word: &[u8; 8]| (lowest..=highest).contains(&((u64::from_le_bytes(*word) >> 32) as u32));
+        // Most stretches of a tensor have no word near any allocation, which vector instructions see quickly.
+        const STRETCH: usize = 256;
         let stretches = (0..).step_by(STRETCH).zip(bytes.as_chunks().0.chunks(STRETCH));
         let words = stretches
-            .filter(move |(_, words)| words.iter().fold(false, |any, word| any | may_point(word)))
+            .filter(move |(_, words)| has_word_between(words, hull.start, hull.end))
             .flat_map(|(first, words)| (first..).zip(words.iter().map(|&word| u64::from_le_bytes(word))));
         let is_pointer = move |word| (hull.start..=hull.end).contains(&word) && self.kind_at(word).is_some();
         words.filter(move |&(_, word)| is_pointer(word)).map(|(index, address)| {
@@ -267,7 +265,9 @@ impl Process {
     fn is_pool(&mut self, range: Range<u64>) -> bool {
         let Some(allocation) = self.allocations.at_mut(range.start) else { return false };
         *allocation.is_pool.get_or_insert_with(|| {
-            let could_be = (range.end - range.start).is_multiple_of(POOL_UNIT)
+            // Without a GPU no memory belongs to a device, and PyTorch has no pools. Its map is slow to read.
+            let could_be = allocation.device.is_some()
+                && (range.end - range.start).is_multiple_of(POOL_UNIT)
                 && !matches!(allocation.kind, MemoryKind::Shared | MemoryKind::Managed);
             if could_be && !self.has_pools {
                 let maps = self.proc.as_ref().and_then(|proc| std::fs::read_to_string(proc.join("maps")).ok());
@@ -301,4 +301,9 @@ impl Process {
         }
         Some(merged(written.drain(..)))
     }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn has_word_between(words: &[[u8; 8]], lowest: u64, highest: u64) -> bool {
+    words.iter().fold(false, |any, &word| any | (u64::from_le_bytes(word).wrapping_sub(lowest) <= highest - lowest))
 }

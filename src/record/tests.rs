@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use tempfile::TempDir;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::wire::{self, DeviceInfo, Geometry, MemoryEvent, MemoryKind, Tensor};
 use super::*;
@@ -48,7 +48,7 @@ impl Memory {
 impl Device for Memory {
     fn fingerprints(&mut self, ranges: Vec<Range<u64>>) -> io::Result<Vec<u64>> {
         self.bytes_hashed += ranges.iter().map(|range| range.end - range.start).sum::<u64>();
-        Ok(ranges.into_iter().map(|range| xxh3_64(&self.bytes(range))).collect())
+        Ok(ranges.into_iter().map(|range| XxHash3_64::oneshot(&self.bytes(range))).collect())
     }
 
     fn read(&mut self, range: Range<u64>) -> io::Result<Vec<u8>> {

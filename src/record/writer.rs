@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempfile::NamedTempFile;
-use xxhash_rust::xxh3::xxh3_128;
+use twox_hash::XxHash3_128;
 use zstd::bulk::Compressor;
 
 use super::destination::{Destination, FOLDERS, INDEX};
@@ -83,7 +83,7 @@ impl Writer {
 
     /// The name of a data file that holds `bytes`.
     pub fn store(&self, bytes: &[u8]) -> io::Result<String> {
-        let hash = xxh3_128(bytes);
+        let hash = XxHash3_128::oneshot(bytes);
         let is_packed = is_worth_packing(bytes);
         let name = format!("data/{hash:032x}.{}", if is_packed { "zst" } else { "bin" });
         let write = || if is_packed { self.write(&name, &compress(bytes)?) } else { self.write(&name, bytes) };
@@ -98,7 +98,7 @@ impl Writer {
 
     /// The name of a file in `folder` that holds `bytes`, as like `wanted` as it can be.
     pub fn store_text(&mut self, folder: &'static str, wanted: &Path, bytes: &[u8]) -> io::Result<String> {
-        let hash = xxh3_128(bytes);
+        let hash = XxHash3_128::oneshot(bytes);
         if let Some(name) = self.texts.get(&hash) {
             return Ok(name.clone());
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128;
+use twox_hash::XxHash3_128;
 
 use super::error::TraceError;
 use super::files::{Files, read_text};
@@ -25,7 +25,7 @@ pub(super) struct Sources {
 
 /// How a trace identifies a source that it does not hold.
 pub fn source_hash(text: &str) -> String {
-    format!("{:032x}", xxh3_128(text.as_bytes()))
+    format!("{:032x}", XxHash3_128::oneshot(text.as_bytes()))
 }
 
 /// The text at `path`, relative to the canonical `directory`, if it lies inside once links are followed.

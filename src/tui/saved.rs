@@ -102,7 +102,7 @@ impl Store {
     pub fn of(subject: &Path) -> Option<Self> {
         let subject = subject.canonicalize().ok()?;
         let subject = if subject.ends_with("trace.yaml") { subject.parent()?.into() } else { subject };
-        let name = format!("{:016x}.yaml", xxhash_rust::xxh3::xxh3_64(subject.as_os_str().as_encoded_bytes()));
+        let name = format!("{:016x}.yaml", twox_hash::XxHash3_64::oneshot(subject.as_os_str().as_encoded_bytes()));
         Some(Self { file: state_directory()?.join(name), subject })
     }
 

@@ -60,7 +60,7 @@ impl Target {
 
 /// Whether to spend more on this input, which is so for one in `period`.
 fn is_chosen(input: &[u8], period: u64) -> bool {
-    xxhash_rust::xxh3::xxh3_64(input).is_multiple_of(period)
+    twox_hash::XxHash3_64::oneshot(input).is_multiple_of(period)
 }
 
 fn ptx(input: &[u8]) -> Option<()> {

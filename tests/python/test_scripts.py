@@ -30,6 +30,18 @@ doubled(doubled(x).view(6))
     assert trace.check().is_clean
 
 
+def test_a_launch_takes_no_memory_for_what_it_leaves_untouched(record):
+    trace = record("""
+import ctypes, mmap
+out = torch.empty(1 << 23, device="cuda")
+double[(1,)](torch.ones(6, device="cuda"), out[1 << 22 :], 6, 64)
+pages = (ctypes.c_uint8 * (out.nbytes // mmap.PAGESIZE))()
+assert ctypes.CDLL(None).mincore(ctypes.c_void_p(out.data_ptr()), ctypes.c_size_t(out.nbytes), pages) == 0
+assert sum(page & 1 for page in pages) <= len(pages) // 8
+""")
+    assert trace.array("out").nonzero()[0].tolist() == list(range(1 << 22, (1 << 22) + 6))
+
+
 def test_cuda_calls_a_tensor_device_memory(record):
     trace = record("""
 import ctypes

@@ -70,6 +70,10 @@ impl Task for Note {
 
 calls! { call:
     wys_allocate(out: Ptr<u64>, size: u64) => out.set(call.gpu.memory.allocate(size, Kind::Tensor, NO_OWNER)?);
+    wys_prepare_to_write(address: u64) => {
+        call.gpu.memory.prepare_to_write(address);
+        Ok(())
+    };
     wys_free(address: u64) => call.gpu.memory.free(address, |kind| kind == Kind::Tensor);
     wys_describe(address: u64, name: Text, element: Text, shape: Ptr<u64>, rank: usize) => {
         let (range, _) = call.gpu.memory.at(address).ok_or(Status::InvalidValue)?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128;
+use twox_hash::XxHash3_128;
 
 use super::Gpu;
 use super::kernel::Kernel;
@@ -32,7 +32,7 @@ impl KernelLaunch {
         // A new texture object may have the handle of one that has been destroyed.
         let mut bytes = format!("{:?}", memory.textures).into_bytes();
         self.event.put(&mut bytes).ok()?;
-        Some(xxh3_128(&bytes))
+        Some(XxHash3_128::oneshot(&bytes))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128;
+use twox_hash::XxHash3_128;
 
 use super::matrix::{Batch, Matrix};
 use super::operation::Operation;
@@ -101,7 +101,8 @@ impl Resolved {
         let multiplications = self.steps.iter().map(Operation::multiplications).fold(0, u64::saturating_add);
         // The result of `dot` may go to the host, where it would not be remembered.
         let is_product = |step: &Operation| matches!(step, Operation::Product(product) if !product.d.may_be_on_host);
-        let key = self.steps.iter().all(is_product).then(|| xxh3_128(format!("{:?}", self.steps).as_bytes()));
+        let key =
+            self.steps.iter().all(is_product).then(|| XxHash3_128::oneshot(format!("{:?}", self.steps).as_bytes()));
         let before = match key.map(|key| memory.recall(key)).transpose()? {
             Some(Recall::Repeated(_)) => return Ok(()),
             Some(Recall::New(before)) => Some(before),

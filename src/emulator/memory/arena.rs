@@ -1,14 +1,12 @@
 //! A range of addresses that the program has set aside, and the allocations in it.
 
-use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::Arc;
+use std::os::fd::AsRawFd;
 
 use indicatif::HumanBytes;
-use memmap2::{MmapRaw, UncheckedAdvice};
 
+use super::shared_file::SharedFile;
 use super::{DeviceMemory, Kind};
 use crate::emulator::protocol::Order;
 use crate::machine::memory::Storage;
@@ -43,8 +41,7 @@ fn largest_shared_size(process: u32) -> u64 {
 pub struct Arena {
     pub range: Range<u64>,
     /// The memory that the program sees there, if it can.
-    shared: Option<Arc<MmapRaw>>,
-    file: Option<Arc<File>>,
+    file: Option<SharedFile>,
     taken: RangeMap<()>,
     /// Freed addresses are used again only when there are no others, so that a stale pointer is caught.
     next: u64,
@@ -63,27 +60,19 @@ impl Arena {
 
     /// Memory that is mapped both in `process` and in wys.
     pub fn shared(process: u32, link: &mut Link) -> io::Result<Self> {
-        // SAFETY: the name is a C string.
-        let file = match unsafe { libc::memfd_create(c"wys".as_ptr(), libc::MFD_CLOEXEC) } {
-            ..0 => return Err(io::Error::last_os_error()),
-            // SAFETY: nothing else owns the new descriptor.
-            descriptor => unsafe { File::from_raw_fd(descriptor) },
-        };
         let size = largest_shared_size(process);
-        file.set_len(size)?;
-        let map = MmapRaw::map_raw(&file)?;
-        map.advise(memmap2::Advice::DontDump)?;
-        let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+        let shared = SharedFile::new(size)?;
+        let path = format!("/proc/{}/fd/{}", std::process::id(), shared.file.as_raw_fd());
         match link.request(&Order::Map { hint: SHARED_START, size, file: Some(path) })? {
             0 => {
                 Err(io::Error::other(format!("it cannot map {} for pinned memory; see `ulimit -v`", HumanBytes(size))))
             }
-            start => Ok(Self { file: Some(file.into()), ..Self::new(start..start + size, Some(map.into())) }),
+            start => Ok(Self::new(start..start + size, Some(shared))),
         }
     }
 
-    fn new(range: Range<u64>, shared: Option<Arc<MmapRaw>>) -> Self {
-        Self { next: range.start, range, shared, file: None, taken: RangeMap::default() }
+    fn new(range: Range<u64>, file: Option<SharedFile>) -> Self {
+        Self { next: range.start, range, file, taken: RangeMap::default() }
     }
 
     pub fn allocate(&mut self, size: u64, align: u64) -> Option<u64> {
@@ -106,26 +95,35 @@ impl Arena {
             let unused = self.taken.gaps(around).into_iter().find(|gap| gap.contains(&range.start)).unwrap_or(range);
             let start = unused.start.next_multiple_of(PAGE);
             let end = unused.end / PAGE * PAGE;
-            if let Some(map) = self.shared.as_ref().filter(|_| start < end) {
-                let (offset, size) = ((start - self.range.start) as usize, (end - start) as usize);
-                // SAFETY: it zeroes only pages on which no allocation is left, so no storage refers to them.
-                let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::Remove, offset, size) };
+            if let Some(shared) = self.file.as_ref().filter(|_| start < end) {
+                // SAFETY: no allocation is left on these pages, so no storage refers to them.
+                unsafe { shared.release(start - self.range.start..end - self.range.start) };
             }
         }
     }
 
     /// What lies behind a part of an allocation, if the program can see it too.
     pub fn storage(&self, address: u64, size: u64) -> Option<Storage> {
-        let offset = self.range.contains(&address).then(|| (address - self.range.start) as usize)?;
-        Some(Storage::Part(self.shared.clone()?, offset..offset + size as usize))
+        let (shared, offsets) = self.in_file(&(address..address + size))?;
+        Some(shared.storage(offsets))
+    }
+
+    /// Whether these addresses are known to have no memory yet. They hold zeros, and reading those would take memory.
+    pub fn is_untouched(&self, addresses: &Range<u64>) -> bool {
+        self.in_file(addresses).is_some_and(|(shared, offsets)| shared.is_hole(offsets))
+    }
+
+    fn in_file(&self, addresses: &Range<u64>) -> Option<(&SharedFile, Range<u64>)> {
+        let shared = self.file.as_ref().filter(|_| self.range.contains(&addresses.start))?;
+        Some((shared, addresses.start - self.range.start..addresses.end - self.range.start))
     }
 }
 
 impl DeviceMemory {
     /// Lets wys reach pinned and managed memory on the program's behalf, while the program itself cannot.
     pub fn share_with_host(&self) {
-        if let Some(file) = &self.shared.file {
-            self.host.share(self.shared.range.clone(), file.clone());
+        if let Some(shared) = &self.shared.file {
+            self.host.share(self.shared.range.clone(), shared.file.clone());
         }
     }
 

@@ -8,6 +8,7 @@ mod copy;
 mod registered;
 mod repeats;
 mod reserved;
+mod shared_file;
 mod variables;
 mod view;
 
@@ -30,7 +31,7 @@ use self::variables::Copies;
 use super::failure::{Failure, Outcome, Status, require, valid};
 use super::host::Host;
 use crate::machine::Memory;
-use crate::machine::memory::{Layout, RegionId, Variables};
+use crate::machine::memory::{Layout, RegionId, Storage, Variables};
 use crate::ptx::{Module, Space};
 use crate::record::remote::Link;
 use crate::record::wire::{MemoryEvent, MemoryKind};
@@ -156,6 +157,7 @@ impl DeviceMemory {
         // The host's accesses to these are watched page by page, so each has pages of its own.
         let (room, alignment) = match kind {
             Kind::Managed | Kind::Pinned(_) => (size.next_multiple_of(HOST_PAGE), HOST_PAGE),
+            Kind::Tensor if size >= Storage::HUGE_PAGE as u64 => (size, Storage::HUGE_PAGE as u64),
             _ => (size, ALIGNMENT),
         };
         let address = arena.allocate(room, alignment).ok_or_else(|| {
@@ -165,6 +167,11 @@ impl DeviceMemory {
         self.used += if kind.is_on_host() { 0 } else { size };
         self.add_buffer(address..address + size, kind, owner);
         Ok(address)
+    }
+
+    /// Makes the allocation at `address` quick to fill.
+    pub fn prepare_to_write(&self, address: u64) {
+        self.machine.region_at(address).inspect(|region| region.prepare_to_write());
     }
 
     pub fn register(&mut self, address: u64, size: u64, flags: u32, owner: u64) -> Outcome {

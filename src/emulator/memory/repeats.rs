@@ -4,7 +4,7 @@
 //! those are. Later runs hash them beforehand, and keep what changed. In a benchmark's loop, the third is a repeat.
 
 use rustc_hash::FxHashMap;
-use xxhash_rust::xxh3::xxh3_128;
+use twox_hash::XxHash3_128;
 
 use super::DeviceMemory;
 use crate::emulator::failure::Outcome;
@@ -157,7 +157,7 @@ impl DeviceMemory {
         let region = self.machine.region(id);
         let known = self.repeats.hashes.entry(id).or_default();
         if is_on_host || known.0 != region.version() {
-            *known = (region.version(), xxh3_128(region.bytes()?));
+            *known = (region.version(), XxHash3_128::oneshot(region.bytes()?));
         }
         Ok(known.1)
     }

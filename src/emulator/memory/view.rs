@@ -2,14 +2,17 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
+use super::arena::Arena;
 use super::{Allocation, DeviceMemory, Fingerprint};
+use crate::gpu::fingerprint::CHUNK;
 use crate::machine::Memory;
 use crate::machine::memory::{Region, Variables};
-use crate::record::{Device, Process, RangeMap};
+use crate::record::{Device, LARGEST_READ, Process, RangeMap};
 use crate::trace::document::VariableArea;
 
 /// Fewer take less time than waking another thread does.
@@ -19,6 +22,7 @@ const HASHES_PER_JOB: usize = 16;
 pub struct View<'m> {
     machine: &'m Memory,
     allocations: &'m mut RangeMap<Allocation>,
+    shared: &'m Arena,
     variables: &'m Variables,
     /// Whether the program has gone on since the recorder last looked.
     has_host_run: bool,
@@ -26,7 +30,13 @@ pub struct View<'m> {
 
 impl DeviceMemory {
     pub fn view<'m>(&'m mut self, variables: &'m Variables) -> (&'m mut Process, View<'m>) {
-        let view = View { machine: &self.machine, allocations: &mut self.allocations, variables, has_host_run: true };
+        let view = View {
+            machine: &self.machine,
+            allocations: &mut self.allocations,
+            shared: &self.shared,
+            variables,
+            has_host_run: true,
+        };
         (&mut self.process, view)
     }
 }
@@ -36,11 +46,17 @@ impl View<'_> {
     pub fn after_launch(self) -> Self {
         Self { has_host_run: false, ..self }
     }
-}
 
-fn part<'r>(region: &'r Region, range: &Range<u64>) -> io::Result<&'r [u8]> {
-    let offsets = (range.start - region.address) as usize..(range.end - region.address) as usize;
-    region.bytes().map_err(io::Error::other)?.get(offsets).ok_or(io::ErrorKind::InvalidInput.into())
+    fn part<'r>(&self, region: &'r Region, range: &Range<u64>) -> io::Result<&'r [u8]> {
+        static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; LARGEST_READ as usize]);
+        let size = range.end - range.start;
+        // For less than a chunk, asking takes longer than reading.
+        if (CHUNK..=LARGEST_READ).contains(&size) && self.shared.is_untouched(range) {
+            return Ok(&ZEROS[..size as usize]);
+        }
+        let offsets = (range.start - region.address) as usize..(range.end - region.address) as usize;
+        region.bytes().map_err(io::Error::other)?.get(offsets).ok_or(io::ErrorKind::InvalidInput.into())
+    }
 }
 
 impl Device for View<'_> {
@@ -53,7 +69,7 @@ impl Device for View<'_> {
             let is_current = |known: &&Fingerprint| !may_be_stale && known.version == region.version();
             let hash = match found.fingerprints.get(&range.start).filter(is_current) {
                 Some(known) => known.hash,
-                None => xxh3_64(part(region, range)?),
+                None => XxHash3_64::oneshot(self.part(region, range)?),
             };
             Ok(Fingerprint { hash, version: region.version() })
         };
@@ -72,7 +88,7 @@ impl Device for View<'_> {
     }
 
     fn in_place(&self, range: &Range<u64>) -> Option<&[u8]> {
-        part(self.machine.region_at(range.start)?, range).ok()
+        self.part(self.machine.region_at(range.start)?, range).ok()
     }
 
     fn image(&mut self) -> io::Result<Vec<u8>> {

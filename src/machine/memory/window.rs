@@ -38,6 +38,7 @@ impl From<Vec<u8>> for Storage {
 impl Storage {
     /// Below this size, a mapping costs more than it saves.
     pub const LARGE: usize = 1 << 20;
+    pub const HUGE_PAGE: usize = 2 << 20;
 
     pub fn zeroed(size: usize) -> io::Result<Self> {
         if size < Self::LARGE {
@@ -60,8 +61,10 @@ impl Storage {
     /// slower on many threads, since every copy interrupts them all.
     pub fn prepare_to_write(&self, #[allow(unused_variables)] part: Range<usize>) {
         #[cfg(target_os = "linux")]
-        if let Self::Mapped(map) = self {
-            let _ = map.advise_range(memmap2::Advice::PopulateWrite, part.start, part.len());
+        match self {
+            Self::Small(_) => {}
+            Self::Mapped(map) => _ = map.advise_range(memmap2::Advice::PopulateWrite, part.start, part.len()),
+            Self::Part(map, whole) => make_huge_pages(map, whole.start + part.start..whole.start + part.end),
         }
     }
 
@@ -87,6 +90,21 @@ impl Storage {
         let window = self.window(0);
         // SAFETY: `&mut self` rules out any window.
         unsafe { std::slice::from_raw_parts_mut(window.host, window.len as usize) }
+    }
+}
+
+/// Backs the whole huge pages of a range of shared memory. Filling one takes a quarter of the time that small pages do.
+/// Most systems give shared memory huge pages only when they are asked for in this way, and may refuse.
+#[cfg(target_os = "linux")]
+fn make_huge_pages(map: &MmapRaw, range: Range<usize>) {
+    const MADV_COLLAPSE: libc::c_int = 25;
+    let mut start = range.start + map.as_ptr().wrapping_add(range.start).align_offset(Storage::HUGE_PAGE);
+    while start + Storage::HUGE_PAGE <= range.end.min(map.len()) {
+        // Linux passes over a range that has no page yet.
+        let _ = map.advise_range(memmap2::Advice::PopulateWrite, start, 1);
+        // SAFETY: the range lies in the mapping, and keeps its contents.
+        unsafe { libc::madvise(map.as_mut_ptr().add(start).cast(), Storage::HUGE_PAGE, MADV_COLLAPSE) };
+        start += Storage::HUGE_PAGE;
     }
 }
 

@@ -5,7 +5,10 @@
 //! added at once. Zeros take no part in the alignment. An f32 result is truncated and an f16 result is rounded to
 //! nearest even; a zero is always positive.
 
-use super::tile::{Aligned, Operands, Tile, filled, flat, flat_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16, i16x32, i32x16, mask32x16, u32x16};
+
+use super::tile::{Band, Operands, Sums};
 use crate::numeric::format::{Finite, Format, Rounding};
 use crate::numeric::half::{F16, Half};
 
@@ -24,21 +27,39 @@ fn power_of_two(exponent: i32) -> f32 {
     f32::from_bits(((exponent + 127) as u32) << 23)
 }
 
-/// An operand's value, and the unbiased exponent field that it came with. The format is no wider than f32.
+/// The values of 16 operands, and the unbiased exponent fields that they came with.
+#[derive(Clone, Copy)]
+pub struct Factors<S: Simd> {
+    pub values: f32x16<S>,
+    pub exponents: i32x16<S>,
+}
+
+/// Unpacks the low bits of each word. The format is no wider than f32.
 #[inline(always)]
-pub fn factor(format: Format, bits: u32) -> (f32, i32) {
-    let magnitude = (bits & (format.sign_bit() as u32 - 1)) as i32;
-    let finite = magnitude <= format.largest() as i32;
+pub fn factors<S: Simd>(format: Format, words: u32x16<S>) -> Factors<S> {
+    let magnitude = (words & (format.sign_bit() as u32 - 1)).cast_signed();
+    let is_finite = magnitude.simd_le(format.largest() as i32);
     // The arithmetic shift keeps the sign on top, and puts the fraction where an f32 has it.
     let spare = 8 - format.exponent_bits;
     let mask = 1 << 31 | (format.sign_bit() as u32 - 1) << (23 - format.fraction_bits);
-    let mut value = f32::from_bits(((bits << (32 - format.width())) as i32 >> spare) as u32 & mask);
+    let mut values =
+        f32x16::from_bits(((words << (32 - format.width())).cast_signed() >> spare).cast_unsigned() & mask);
     if spare != 0 {
-        let rebiased = value * power_of_two(127 - format.bias());
-        value = f32::from_bits(rebiased.to_bits() | if finite { 0 } else { f32::INFINITY.to_bits() });
+        let rebiased = values * power_of_two(127 - format.bias());
+        values = is_finite.select(rebiased, f32x16::from_bits(rebiased.to_bits() | f32::INFINITY.to_bits()));
     }
-    let exponent = if magnitude == 0 { ZERO } else { (magnitude >> format.fraction_bits).max(1) - format.bias() };
-    (value, if finite { exponent } else { NOT_FINITE })
+    let fields = (magnitude >> format.fraction_bits).max(1) - format.bias();
+    let exponents = magnitude.simd_eq(0).select(i32x16::splat(words.simd, ZERO), fields);
+    Factors { values, exponents: is_finite.select(exponents, i32x16::splat(words.simd, NOT_FINITE)) }
+}
+
+/// The value and the exponent of one operand.
+#[inline(always)]
+pub fn factor(format: Format, bits: u32) -> (f32, i32) {
+    dispatch!(Level::baseline(), simd => {
+        let Factors { values, exponents } = factors(format, u32x16::splat(simd, bits));
+        (values[0], exponents[0])
+    })
 }
 
 /// The kind of sum.
@@ -53,45 +74,55 @@ pub struct Adder {
 }
 
 impl Adder {
-    /// Adds the products of operands, as [`factor`] gave them, to a tile.
+    /// Adds the products of operands, as [`factor`] gave them, to a band of sums. Each word of `exponents` holds two:
+    /// that of an even and of an odd column of B, or the same one of A twice.
     #[inline(always)]
-    pub fn add<const LEFT: usize, const RIGHT: usize>(
+    pub fn add<S: Simd, const LEFT: usize, const RIGHT: usize>(
         self,
-        values: Operands<f32, LEFT, RIGHT>,
-        exponents: Operands<i32, LEFT, RIGHT>,
-        sums: &mut Tile<u32>,
-    ) {
-        let sums = flat_mut(sums);
-        let (Aligned(old), Aligned(top)) = (&mut Aligned([0.0; 128]), &mut Aligned(filled(0)));
-        let terms = old.iter_mut().zip(flat_mut(top)).zip(&*sums);
-        if self.half {
-            terms.for_each(|((old, top), &sum)| (*old, *top) = factor(Format::F16, sum));
-        } else {
-            terms.for_each(|((old, top), &sum)| (*old, *top) = factor(Format::F32, sum));
-        }
-        exponents.fold(top, &filled(()), |top, a, b, ()| top.max(a + b));
-        let top = flat(top);
-        let mut ordinary = true;
-        for top in top {
-            ordinary &= (*top < ZERO / 2) | ORDINARY.contains(top);
-        }
-        if !(ordinary && self.add_ordinary(values, old, top, sums)) {
-            for (index, sum) in sums.iter_mut().enumerate() {
-                *sum = self.add_any(values, index, old[index].into(), top[index]);
-            }
-        }
+        simd: S,
+        values: Operands<2, LEFT, RIGHT>,
+        exponents: Operands<1, LEFT, RIGHT>,
+        sums: &Sums,
+    ) -> Sums {
+        let mut of_products = i16x32::splat(simd, i16::MIN);
+        exponents.for_each(
+            simd,
+            #[inline(always)]
+            |_, a, b| of_products = of_products.max(a.bitcast::<i16x32<S>>() + b.bitcast::<i16x32<S>>()),
+        );
+        let of_products: i32x16<S> = of_products.bitcast();
+        let (even, odd) = (u32x16::load_array(simd, sums[0]), u32x16::load_array(simd, sums[1]));
+        let (even, odd) = match self.half {
+            true => (factors(Format::F16, even), factors(Format::F16, odd)),
+            false => (factors(Format::F32, even), factors(Format::F32, odd)),
+        };
+        let old = [even.values, odd.values];
+        let top = [even.exponents.max(of_products << 16 >> 16), odd.exponents.max(of_products >> 16)];
+        self.add_ordinary(simd, values, old, top).unwrap_or_else(|| {
+            let [old, top] = [old.map(|old| old.to_bits().to_array()), top.map(|top| top.cast_unsigned().to_array())];
+            self.add_all(values, &old, &top)
+        })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_all<const LEFT: usize, const RIGHT: usize>(
+        self,
+        values: Operands<2, LEFT, RIGHT>,
+        old: &Sums,
+        top: &Sums,
+    ) -> Sums {
+        std::array::from_fn(|half| {
+            std::array::from_fn(|index| {
+                let value = |bits: u32| f64::from(f32::from_bits(bits));
+                let products = values.terms(half, index).map(|(a, b)| value(a) * value(b));
+                self.add_any(products.chain([value(old[half][index])]), top[half][index] as i32)
+            })
+        })
     }
 
     /// One sum of any terms, whose largest exponent is `top`.
-    #[inline(never)]
-    fn add_any<const LEFT: usize, const RIGHT: usize>(
-        self,
-        values: Operands<f32, LEFT, RIGHT>,
-        index: usize,
-        old: f64,
-        top: i32,
-    ) -> u32 {
-        let terms = values.terms(index).map(|(a, b)| f64::from(a) * f64::from(b)).chain([old]);
+    fn add_any(self, terms: impl Iterator<Item = f64>, top: i32) -> u32 {
         let format = if self.half { Format::F16 } else { Format::F32 };
         if top > NOT_FINITE / 2 {
             let sum: f64 = terms.sum();
@@ -111,40 +142,43 @@ impl Adder {
         if format.magnitude(bits) == 0 { 0 } else { bits as u32 }
     }
 
-    /// [`Self::add_any`] for a whole tile in 32-bit arithmetic, when each `top` is [`ORDINARY`] or that of zeros.
-    /// Returns false, with nothing changed, if a sum may not have fitted.
+    /// [`Self::add_any`] for a whole band in 32-bit arithmetic. Returns `None` unless each `top` is [`ORDINARY`] or that
+    /// of zeros, and each sum is known to have fitted.
     #[inline(always)]
-    fn add_ordinary<const LEFT: usize, const RIGHT: usize>(
+    fn add_ordinary<S: Simd, const LEFT: usize, const RIGHT: usize>(
         self,
-        values: Operands<f32, LEFT, RIGHT>,
-        old: &[f32; 128],
-        top: &[i32],
-        sums: &mut [u32],
-    ) -> bool {
-        // SAFETY: an ordinary `top` means that every operand is finite. A term is below 2^(top + 2), so below 2^27
-        // when scaled. A checked conversion here would make every matrix instruction several times slower.
-        let cut = |scaled: f32| unsafe { scaled.to_int_unchecked::<i32>() };
+        simd: S,
+        values: Operands<2, LEFT, RIGHT>,
+        old: [f32x16<S>; 2],
+        top: [i32x16<S>; 2],
+    ) -> Option<Sums> {
+        if (is_unusual(top[0]) | is_unusual(top[1])).any_true() {
+            return None;
+        }
         let lowest_exponent = self.lowest_exponent.max(*ORDINARY.start());
-        let (Aligned(scale), Aligned(aligned)) = (&mut Aligned(filled(0.0)), &mut Aligned(filled(0)));
-        for (index, (scale, aligned)) in flat_mut(scale).iter_mut().zip(flat_mut(aligned)).enumerate() {
-            *scale = power_of_two(self.kept - top[index].max(lowest_exponent));
-            *aligned = cut(old[index] * *scale);
+        let scale_for = |top: i32x16<S>| ((-top.max(lowest_exponent) + (self.kept + 127)) << 23).bitcast::<f32x16<S>>();
+        let scale = [scale_for(top[0]), scale_for(top[1])];
+        // A term is below 2^(top + 2), so below 2^27 when it is scaled. The conversion cuts it toward zero.
+        let mut sums: [i32x16<S>; 2] = [(old[0] * scale[0]).to_int(), (old[1] * scale[1]).to_int()];
+        values.for_each(
+            simd,
+            #[inline(always)]
+            |half, a, b| {
+                sums[half] += (f32x16::from_bits(a) * f32x16::from_bits(b) * scale[half]).to_int::<i32x16<S>>()
+            },
+        );
+        let largest = sums[0].unsigned_abs().max(sums[1].unsigned_abs());
+        if largest.simd_gt(UNWRAPPED).any_true() || LEFT > 4 && self.kept > 24 && may_have_wrapped(simd, values, scale)
+        {
+            return None;
         }
-        values.fold(aligned, scale, |sum, a, b, scale| sum.wrapping_add(cut(a * b * scale)));
-        let mut largest = 0;
-        for sum in flat(aligned) {
-            largest = sum.unsigned_abs().max(largest);
-        }
-        if largest > UNWRAPPED || LEFT > 4 && self.kept > 24 && may_have_wrapped(values, scale) {
-            return false;
-        }
-        let results = sums.iter_mut().zip(flat(aligned)).zip(flat(scale));
-        if self.half {
-            results.for_each(|((result, &sum), &scale)| *result = rounded_to_half(sum, scale));
-        } else {
-            results.for_each(|((result, &sum), &scale)| *result = truncated(sum, scale) & self.f32_mask());
-        }
-        true
+        Some([self.results(sums[0], scale[0]), self.results(sums[1], scale[1])])
+    }
+
+    /// The bits of each `sum / scale`.
+    #[inline(always)]
+    fn results<S: Simd>(self, sums: i32x16<S>, scale: f32x16<S>) -> Band<u32> {
+        if self.half { rounded_to_half(sums, scale) } else { (truncated(sums, scale) & self.f32_mask()).to_array() }
     }
 
     /// The bits that an f32 result keeps.
@@ -154,39 +188,55 @@ impl Adder {
     }
 }
 
-/// The leading 24 bits of a number.
 #[inline(always)]
-fn leading_bits(magnitude: i32) -> f32 {
+fn is_unusual<S: Simd>(top: i32x16<S>) -> mask32x16<S> {
+    top.simd_gt(*ORDINARY.end()) | top.simd_lt(*ORDINARY.start()) & top.simd_ge(ZERO / 2)
+}
+
+/// The leading 24 bits of each number.
+#[inline(always)]
+fn leading_bits<S: Simd>(magnitude: i32x16<S>) -> f32x16<S> {
     // With the bit after those cleared, the conversion rounds down.
-    (magnitude & !(magnitude >> 24)) as f32
+    (magnitude & !(magnitude >> 24)).to_float()
 }
 
-/// The bits of the f32 `sum / scale`, rounded toward zero. `scale` is a power of two.
+/// The bits of each f32 `sum / scale`, rounded toward zero. `scale` is a power of two.
 #[inline(always)]
-fn truncated(sum: i32, scale: f32) -> u32 {
-    let unit = f32::from_bits(2 * 1f32.to_bits() - scale.to_bits());
-    (leading_bits(sum.wrapping_abs()) * unit).to_bits() | sum as u32 & 1 << 31
+fn truncated<S: Simd>(sums: i32x16<S>, scale: f32x16<S>) -> u32x16<S> {
+    let unit = f32x16::from_bits(u32x16::splat(sums.simd, 2 * 1f32.to_bits()) - scale.to_bits());
+    (leading_bits(sums.abs()) * unit).to_bits() | sums.cast_unsigned() & (1 << 31)
 }
 
-/// The same as an f16, rounded to nearest even.
+/// The same as f16, rounded to nearest even.
 #[inline(always)]
-fn rounded_to_half(sum: i32, scale: f32) -> u32 {
+fn rounded_to_half<S: Simd>(sums: i32x16<S>, scale: f32x16<S>) -> Band<u32> {
     // Only the last 7 bits can have been lost. If any were, an odd last bit stands in for them.
-    let magnitude = sum.wrapping_abs();
-    let inexact = leading_bits(magnitude) - (magnitude & !0x7f) as f32 != (magnitude & 0x7f) as f32;
-    let half = F16::narrow(f32::from_bits(truncated(sum, scale) | u32::from(inexact)));
-    if half == 0x8000 { 0 } else { half }
+    let magnitude = sums.abs();
+    let kept_of_last = leading_bits(magnitude) - (magnitude & !0x7f).to_float::<f32x16<S>>();
+    let is_exact = kept_of_last.simd_eq((magnitude & 0x7f).to_float::<f32x16<S>>());
+    let singles = truncated(sums, scale);
+    let mut halves = is_exact.select(singles, singles | 1).to_array();
+    for bits in &mut halves {
+        let half = F16::narrow(f32::from_bits(*bits));
+        *bits = if half == 0x8000 { 0 } else { half };
+    }
+    halves
 }
 
 /// 32 products can wrap far enough to look small again. Their sum in floating point shows whether they may have.
 #[inline(always)]
-fn may_have_wrapped<const LEFT: usize, const RIGHT: usize>(
-    values: Operands<f32, LEFT, RIGHT>,
-    scale: &Tile<f32>,
+fn may_have_wrapped<S: Simd, const LEFT: usize, const RIGHT: usize>(
+    simd: S,
+    values: Operands<2, LEFT, RIGHT>,
+    scale: [f32x16<S>; 2],
 ) -> bool {
-    let mut estimates = filled(0.0);
-    values.fold(&mut estimates, scale, |sum, a, b, scale| sum + a * b * scale);
-    flat(&estimates).iter().any(|estimate| estimate.abs() > UNWRAPPED as f32)
+    let mut estimates = [f32x16::splat(simd, 0.0); 2];
+    values.for_each(
+        simd,
+        #[inline(always)]
+        |half, a, b| estimates[half] += f32x16::from_bits(a) * f32x16::from_bits(b) * scale[half],
+    );
+    estimates[0].abs().max(estimates[1].abs()).simd_gt(UNWRAPPED as f32).any_true()
 }
 
 #[cfg(test)]

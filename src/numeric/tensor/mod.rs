@@ -17,6 +17,7 @@ pub mod tcgen05;
 pub mod tensor_box;
 pub mod tensor_map;
 mod tile;
+mod unpack;
 pub mod wgmma;
 pub mod wmma;
 

@@ -1,11 +1,11 @@
 //! One pass through a tensor core: `C += A × B` for 16 rows and any number of blocks of 8 columns.
 
-use multiversion::multiversion;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16, i32x16, u32x16};
 
-use super::fused_sum::factor;
-use super::tile::{self, Aligned, LeftSlice, Operands, Picks, filled, flat, flat_mut};
+use super::tile::{self, LeftSlice, Operands, Picks, Sums};
+use super::unpack::{Left, Right, unpack};
 use super::{Element, Register, TensorCore};
-use crate::numeric::format::Format;
 
 /// Which elements of B those of a sparse A multiply.
 ///
@@ -119,7 +119,7 @@ impl Product {
     ) {
         let a: &[LeftSlice<u32>] = a.as_flattened().as_chunks().0;
         let multiply = match (a.len() * self.a.per_register(), sparsity.is_some()) {
-            _ if self.a == Element::B1 => return count_bits(self.xor, a, b, c),
+            _ if self.a == Element::B1 => return dispatch!(Level::new(), simd => count_bits(simd, self.xor, a, b, c)),
             (1, false) => multiply::<1, 1>,
             (2, false) => multiply::<2, 2>,
             (4, false) => multiply::<4, 4>,
@@ -136,8 +136,20 @@ impl Product {
 }
 
 /// The product of an A with `LEFT` slices and a B with `RIGHT`.
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 fn multiply<const LEFT: usize, const RIGHT: usize>(
+    product: &Product,
+    core: &TensorCore,
+    a: &[LeftSlice<u32>],
+    b: &[Register],
+    sparsity: Option<&Sparsity>,
+    c: &mut [Register],
+) {
+    dispatch!(Level::new(), simd => multiply_with::<_, LEFT, RIGHT>(simd, product, core, a, b, sparsity, c));
+}
+
+#[inline(always)]
+fn multiply_with<S: Simd, const LEFT: usize, const RIGHT: usize>(
+    simd: S,
     product: &Product,
     core: &TensorCore,
     a: &[LeftSlice<u32>],
@@ -150,108 +162,68 @@ fn multiply<const LEFT: usize, const RIGHT: usize>(
         Some(sparsity) if LEFT != RIGHT => sparsity.picks(product.a),
         _ => [[0; 64]; LEFT],
     };
-    let (mut left, mut right) = (Unpacked::<64, LEFT>::EMPTY, Unpacked::<32, RIGHT>::EMPTY);
-    for (index, words) in a.iter().enumerate() {
-        left.unpack(product.a, index, words);
-    }
+    let (left, right) = (&mut Left::<LEFT>::new(), &mut Right::<RIGHT>::new());
+    unpack(simd, product.a, a.as_flattened().as_chunks().0, left);
     // Unlike `chunks_exact`, this needs no division, which is slow beside so short a product.
     let (mut later_b, mut later_c) = (b, c);
     let c_registers = if product.sum == Element::F16 { 2 } else { 4 };
     while let Some(b) = later_b.split_off(..a.len() * RIGHT / LEFT)
         && let Some(c) = later_c.split_off_mut(..c_registers)
     {
-        for (index, register) in b.iter().enumerate() {
-            right.unpack(product.b, index, &tile::right_words(register));
-        }
-        let values = Operands { left: &left.values, right: &right.values, picks };
-        let Aligned(sums) = &mut Aligned(tile::read_sums(c));
-        if product.sum == Element::S32 {
-            add_integers(values, product.saturate, sums);
-        } else {
-            adder.add(values, Operands { left: &left.exponents, right: &right.exponents, picks }, sums);
-        }
-        tile::write_sums(sums, c);
-    }
-}
-
-/// Slices of `N` operands. Integers are exact in f32, and have no exponents.
-#[repr(align(64))]
-struct Unpacked<const N: usize, const SLICES: usize> {
-    values: [[f32; N]; SLICES],
-    exponents: [[i32; N]; SLICES],
-}
-
-impl<const N: usize, const SLICES: usize> Unpacked<N, SLICES> {
-    const EMPTY: Self = Self { values: [[0.0; N]; SLICES], exponents: [[0; N]; SLICES] };
-
-    /// Fills the slices that come from one set of words, the `index`th of its matrix.
-    #[inline(always)]
-    fn unpack(&mut self, element: Element, index: usize, words: &[u32; N]) {
-        let bits = element.bits();
-        let per_word = element.per_register();
-        for part in 0..per_word {
-            // Otherwise the compiler starts on every kind of element ahead of the loop.
-            let words = std::hint::black_box(words);
-            let slice = index * per_word + part;
-            let shift = part * bits;
-            match element {
-                Element::F16 => self.unpack_floats(Format::F16, slice, words, shift),
-                Element::Bf16 => self.unpack_floats(Format::BF16, slice, words, shift),
-                Element::E4m3 => self.unpack_floats(Format::E4M3, slice, words, shift),
-                Element::E5m2 => self.unpack_floats(Format::E5M2, slice, words, shift),
-                Element::E3m2 => self.unpack_floats(Format::E3M2, slice, words, shift),
-                Element::E2m3 => self.unpack_floats(Format::E2M3, slice, words, shift),
-                Element::PaddedE2m1 => self.unpack_floats(Format::E2M1, slice, words, shift + element.padding()),
-                Element::Tf32 => self.unpack_floats(Format::TF32, slice, words, Format::TF32_PADDING as usize),
-                _ => {
-                    let mask = if matches!(element, Element::S8 | Element::S4) { -1 } else { (1 << bits) - 1 };
-                    // With a copy, the compiler sees that writing a value changes no word, and vectorises the loop.
-                    for (value, word) in self.values[slice].iter_mut().zip(*words) {
-                        *value = ((word << (32 - bits - shift)) as i32 >> (32 - bits) & mask) as f32;
-                    }
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn unpack_floats(&mut self, format: Format, slice: usize, words: &[u32; N], shift: usize) {
-        for (place, word) in words.iter().enumerate() {
-            (self.values[slice][place], self.exponents[slice][place]) = factor(format, word >> shift);
+        unpack(simd, product.b, b, right);
+        for band in 0..4 {
+            let values = Operands { left: &left.values, right: &right.values, picks, band };
+            let exponents = Operands { left: &left.exponents, right: &right.exponents, picks, band };
+            let old = &tile::read_sums(c, band);
+            let new = match product.sum {
+                Element::S32 => add_integers(simd, values, product.saturate, old),
+                _ => adder.add(simd, values, exponents, old),
+            };
+            tile::write_sums(&new, c, band);
         }
     }
 }
 
 #[inline(always)]
-fn add_integers<const LEFT: usize, const RIGHT: usize>(
-    values: Operands<f32, LEFT, RIGHT>,
+fn add_integers<S: Simd, const LEFT: usize, const RIGHT: usize>(
+    simd: S,
+    values: Operands<2, LEFT, RIGHT>,
     saturate: bool,
-    sums: &mut tile::Tile<u32>,
-) {
-    // A dot product is below 2^22 in magnitude. Added to this, it lies in the low bits of the float.
-    const OFFSET: f32 = (3 << 22) as f32;
-    let mut dots = filled(OFFSET);
-    values.fold(&mut dots, &filled(()), |dot, a, b, ()| dot + a * b);
-    for (sum, dot) in flat_mut(sums).iter_mut().zip(flat(&dots)) {
-        let dot = dot.to_bits() as i32 - OFFSET.to_bits() as i32;
-        *sum = if saturate { dot.saturating_add(*sum as i32) } else { dot.wrapping_add(*sum as i32) } as u32;
+    sums: &Sums,
+) -> Sums {
+    // A dot product is below 2^22 in magnitude, so it is exact in f32.
+    let mut dots = [f32x16::splat(simd, 0.0); 2];
+    values.for_each(
+        simd,
+        #[inline(always)]
+        |half, a, b| dots[half] += f32x16::from_bits(a) * f32x16::from_bits(b),
+    );
+    let mut results = *sums;
+    for (result, dots) in results.iter_mut().zip(dots) {
+        let (old, dots) = (u32x16::load_array(simd, *result).cast_signed(), dots.to_int::<i32x16<S>>());
+        *result = if saturate { old.saturating_add(dots) } else { old + dots }.cast_unsigned().to_array();
     }
+    results
 }
 
 /// The product of single bits, which go through the inner loop a word at a time.
-#[multiversion(targets("x86_64+avx2+fma"))]
-fn count_bits(xor: bool, a: &[LeftSlice<u32>], b: &[Register], c: &mut [Register]) {
-    for (b, c) in b.chunks_exact(a.len()).zip(c.chunks_exact_mut(4)) {
-        let mut sums = tile::read_sums(c);
-        for (a, b) in a.iter().zip(b) {
-            let words = Operands { left: &[*a], right: &[tile::right_words(b)], picks: &[[0; 64]] };
-            words.fold(&mut sums, &filled(xor), add_count);
-        }
-        tile::write_sums(&sums, c);
-    }
-}
-
 #[inline(always)]
-fn add_count(sum: u32, a: u32, b: u32, xor: bool) -> u32 {
-    sum.wrapping_add(if xor { a ^ b } else { a & b }.count_ones())
+fn count_bits<S: Simd>(simd: S, xor: bool, a: &[LeftSlice<u32>], b: &[Register], c: &mut [Register]) {
+    for (b, c) in b.chunks_exact(a.len()).zip(c.chunks_exact_mut(4)) {
+        for (a, b) in a.iter().zip(b) {
+            let right = &tile::right_words(simd, b).map(|half| [half.to_array()]);
+            for band in 0..4 {
+                let mut sums = tile::read_sums(c, band);
+                Operands { left: &[*a], right, picks: &[[0; 64]], band }.for_each(
+                    simd,
+                    #[inline(always)]
+                    |half, a, b| {
+                        let counts = if xor { a ^ b } else { a & b }.count_ones();
+                        sums[half] = (u32x16::load_array(simd, sums[half]) + counts).to_array();
+                    },
+                );
+                tile::write_sums(&sums, c, band);
+            }
+        }
+    }
 }

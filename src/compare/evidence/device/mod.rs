@@ -104,7 +104,8 @@ impl Observer for Perturbation<'_> {
                 let elements = self.outputs.list[index].elements_in(offset..offset + access.size as usize);
                 self.carried.set_range(elements, self.carriers.contains(step.pc as usize));
                 let place = FxBuildHasher.hash_one((step.warp.id, lane, offset));
-                self.places[index] = self.places[index].wrapping_add(xxhash_rust::xxh3::xxh3_64(&place.to_le_bytes()));
+                self.places[index] =
+                    self.places[index].wrapping_add(twox_hash::XxHash3_64::oneshot(&place.to_le_bytes()));
             }
         }
         if let Some((&reading, seed)) = self.readings.get(&step.pc).zip(self.seed) {

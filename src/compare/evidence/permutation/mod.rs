@@ -8,7 +8,7 @@ mod links;
 mod placements;
 
 use rustc_hash::FxHashSet;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use self::links::Links;
 use self::placements::{Placement, Placements};
@@ -20,7 +20,7 @@ use crate::compare::rerun::Rerun;
 use crate::replay::Error;
 
 fn hash(words: &[u64]) -> u64 {
-    xxh3_64(bytemuck::cast_slice(words))
+    XxHash3_64::oneshot(bytemuck::cast_slice(words))
 }
 
 /// Something that stays the same when atomics move values about.

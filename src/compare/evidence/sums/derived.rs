@@ -54,7 +54,7 @@ impl Shifter<'_> {
         let shift = self.shifts.get(self.done)?;
         let number = match self.shifts.len() >> MOST_BITS {
             0 => self.done as u64,
-            _ => xxhash_rust::xxh3::xxh3_64(&self.done.to_le_bytes()),
+            _ => twox_hash::XxHash3_64::oneshot(&self.done.to_le_bytes()),
         };
         self.done += 1;
         let goes_up = self.bit.is_some_and(|bit| number >> bit & 1 == 1) != self.is_opposite;

@@ -234,8 +234,8 @@ impl Region {
     }
 
     /// For a region that is about to be written all over. The threads that call this share the work.
-    pub(in crate::machine::memory) fn prepare_to_write(&self) {
-        const PIECE: u64 = 2 << 20;
+    pub fn prepare_to_write(&self) {
+        const PIECE: u64 = Storage::HUGE_PAGE as u64;
         let Some(Ok(storage)) = self.storage.get() else { return };
         while self.prepared.load(Relaxed) < self.size {
             let start = self.prepared.fetch_add(PIECE, Relaxed).min(self.size);

@@ -32,6 +32,7 @@ def allocate(size: int) -> int:
 
 def fill(address: int, source: int, size: int) -> None:
     """Copies to memory from `allocate`. Asking for all its pages at once takes half the time that faults on them do."""
+    check(LIBRARY.wys_prepare_to_write(c_uint64(address)))
     start = address - address % mmap.PAGESIZE
     LIBC.madvise(c_uint64(start), c_uint64(address + size - start), MADV_POPULATE_WRITE)
     ctypes.memmove(address, source, size)
