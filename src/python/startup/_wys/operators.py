@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from . import philox, storages, streams
+from . import gelu, philox, storages, streams
 
 RESIZES = {torch.ops.aten.resize_.default, torch.ops.aten.resize_as_.default}
 HALF_TYPES = {torch.float16, torch.bfloat16}
@@ -47,6 +47,7 @@ class Traits:
     wider_types: dict[torch.dtype, torch.dtype]
     takes_out_dtype: bool
     is_random: bool
+    is_gelu: bool
 
 
 def wider_types_of(name: str) -> dict[torch.dtype, torch.dtype]:
@@ -68,6 +69,7 @@ def traits_of(operator: Any) -> Traits:
         wider_types={} if written else wider_types_of(name),
         takes_out_dtype=name in PRODUCTS and any(param.name == "out_dtype" for param in schema.arguments),
         is_random=operator.namespace == "aten" and name in philox.DISTRIBUTIONS,
+        is_gelu=operator.name() in gelu.FORMULAS,
     )
 
 
@@ -87,6 +89,8 @@ def run(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result = multiply_to_type(operator, args, kwargs)
     elif traits.is_random:
         result = philox.run(operator, args, kwargs)
+    elif traits.is_gelu:
+        result = gelu.run(operator, args, kwargs)
     elif traits.wider_types and args[0].dtype in traits.wider_types:
         result = compute_in(traits.wider_types[args[0].dtype], operator, args, kwargs)
     else:
