@@ -37,7 +37,7 @@ impl Cost {
 
     fn add_launch(&mut self, walker: &mut Walker, loader: &mut Loader) {
         let start = Instant::now();
-        let launch = walker.load_packed(loader, &[]).unwrap();
+        let launch = walker.load_allocated(loader, &[]).unwrap();
         self.loading += start.elapsed();
         // Reading the data is no part of the figure.
         walker.memory.visible_regions(launch.module).for_each(|region| drop(region.bytes()));

@@ -104,7 +104,7 @@ impl Kernel {
     pub fn run(&self) -> Result<Results, Error> {
         let mut walker = Walker::new(&self.trace()?)?;
         let launch =
-            walker.load_packed(&mut Loader::new(Options { keep_registers: false, ..Options::default() }), &[])?;
+            walker.load_allocated(&mut Loader::new(Options { keep_registers: false, ..Options::default() }), &[])?;
         let run = self.timed(|interrupt| machine::run_to_end(&launch, &mut walker.memory, all_cores(), interrupt));
         match run.status {
             Status::Finished => {}

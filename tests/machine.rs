@@ -113,7 +113,7 @@ fn endless_recursion_overflows_the_stack() {
 }
 
 #[test]
-fn the_limit_on_recursion_does_not_depend_on_packing() {
+fn the_limit_on_recursion_does_not_depend_on_register_allocation() {
     // The registers are never live at once, so they share a few rows.
     let sums: String = (0..999).map(|n| format!("add.u32 %v{}, %v{n}, 1;", n + 1)).collect();
     let body = format!("@%p call wide; }} .func wide() {{ .reg .b32 %v<1000>; call wide; ret; {sums}");

@@ -43,7 +43,7 @@ pub fn plain_run(trace: &Arc<Trace>, jobs: usize) -> (Duration, u64) {
         }
         let mut loader = Loader::new(Options { fuse: true, keep_registers: false });
         let (time, run) = timed(|| {
-            let launch = walker.load_packed(&mut loader, &[]).unwrap();
+            let launch = walker.load_allocated(&mut loader, &[]).unwrap();
             run_to_end(&launch, &mut walker.memory, jobs, &AtomicBool::new(false))
         });
         assert_eq!(run.status, Status::Finished);

@@ -6,7 +6,7 @@ use super::cause::{Reason, Verdict};
 use super::elements::{ElementSet, Outputs, Ruling, RunResult};
 use super::evidence::device::DeviceValues;
 use super::evidence::fusing::{self, Found, Goal};
-use super::evidence::last_bits::{Doubtful, unknown_map_bytes};
+use super::evidence::last_bits::{UncertainInstructions, unknown_map_bytes};
 use super::evidence::orders::{self, Orders};
 use super::evidence::{Addresses, DerivedValues, Model, Nans, Permutation, Sums, SumsAndDerived, Winners};
 use super::printed::{self, sorted_lines};
@@ -185,17 +185,17 @@ impl<'a, 'r> Inquiry<'a, 'r> {
     fn find_equal_run(&mut self, unexplained: &ElementSet) -> Result<Option<Reason>, Error> {
         let (outputs, theirs, models) = (self.outputs, self.theirs, &self.models);
         // The rest of their differences are explained, or within the tolerance.
-        let mut excused = theirs.changed.clone();
-        excused.difference_with(unexplained);
+        let mut ignored = theirs.changed.clone();
+        ignored.difference_with(unexplained);
         let is_met = |run: &RunResult| {
             let mut differing = outputs.differing(|index| [&run.contents[index], &theirs.contents[index]]);
-            differing.difference_with(&excused);
+            differing.difference_with(&ignored);
             differing.is_disjoint(unexplained) && differing.is_subset(&rule(models, outputs, run).accepted(outputs))
         };
         if self.orders.iter().flat_map(|orders| &orders.results).any(is_met) {
             return Ok(Some(Reason::OtherOrder));
         }
-        let goal = Goal { outputs, theirs, unexplained, excused: &excused, is_met: &is_met };
+        let goal = Goal { outputs, theirs, unexplained, ignored: &ignored, is_met: &is_met };
         Ok(match fusing::search(self.rerun, &goal)? {
             Found::Match => Some(Reason::OtherFusing),
             Found::CutShort => Some(Reason::UnverifiedFusing),
@@ -210,18 +210,18 @@ impl<'a, 'r> Inquiry<'a, 'r> {
         maps.intersect_with(unexplained);
         unexplained.difference_with(&maps);
         ruling.add_all(Reason::UnknownMapBytes, &maps);
-        let Some(doubtful) = Doubtful::find(self.rerun) else { return Ok(ruling) };
-        let found = doubtful.weigh(self.rerun, self.outputs, self.theirs, unexplained)?;
+        let Some(uncertain) = UncertainInstructions::find(self.rerun) else { return Ok(ruling) };
+        let found = uncertain.weigh(self.rerun, self.outputs, self.theirs, unexplained)?;
         unexplained.difference_with(&found.near);
         ruling.add_all(Reason::UnknownLastBits, &found.near);
         // These look for the other side's exact bits among our values, so one other last bit would refute a result.
         for reason in [Reason::OtherValues, Reason::OtherGrouping, Reason::NeverOffered] {
             let Some(refuted) = self.ruling.get(reason) else { continue };
             let outputs = self.outputs.list.iter().filter(|output| output.count(&found.dependent) > 0);
-            let mut in_doubt: ElementSet = outputs.flat_map(|output| output.members(refuted)).collect();
-            in_doubt.intersect_with(unexplained);
-            unexplained.difference_with(&in_doubt);
-            ruling.add_all(Reason::UnverifiedOrder, &in_doubt);
+            let mut undecided: ElementSet = outputs.flat_map(|output| output.members(refuted)).collect();
+            undecided.intersect_with(unexplained);
+            unexplained.difference_with(&undecided);
+            ruling.add_all(Reason::UnverifiedOrder, &undecided);
         }
         Ok(ruling)
     }
@@ -286,8 +286,8 @@ impl<'a, 'r> Inquiry<'a, 'r> {
         if is_from_device {
             return Ok(Reason::UnverifiedDevice);
         }
-        Ok(match Doubtful::find(self.rerun) {
-            Some(doubtful) if doubtful.can_change_text(self.rerun, outputs, usual.text)? => Reason::UnverifiedText,
+        Ok(match UncertainInstructions::find(self.rerun) {
+            Some(uncertain) if uncertain.can_change_text(self.rerun, outputs, usual.text)? => Reason::UnverifiedText,
             _ => Reason::NoEvidence,
         })
     }

@@ -42,7 +42,7 @@ pub struct Rerun<'a> {
     /// The launch with every register kept, for observers that read them.
     pub launch: Arc<Launch>,
     /// The same, for the runs that need only its result.
-    pub packed: Arc<Launch>,
+    pub allocated: Arc<Launch>,
     most_instructions: u64,
     interrupt: &'a AtomicBool,
 }
@@ -56,9 +56,9 @@ impl<'a> Rerun<'a> {
         interrupt: &'a AtomicBool,
     ) -> Result<Self, TraceError> {
         let launch = start.load(&mut Loader::new(Options { fuse, keep_registers: true }))?;
-        let packed = start.load_packed(&mut Loader::new(Options { fuse, keep_registers: false }), &[])?;
+        let allocated = start.load_allocated(&mut Loader::new(Options { fuse, keep_registers: false }), &[])?;
         let most_instructions = instructions.saturating_mul(LONGEST_RUN).saturating_add(16 * INTERRUPT_INTERVAL);
-        Ok(Self { start, fuse, launch, packed, most_instructions, interrupt })
+        Ok(Self { start, fuse, launch, allocated, most_instructions, interrupt })
     }
 
     pub fn program(&self) -> Arc<Program> {
@@ -72,7 +72,7 @@ impl<'a> Rerun<'a> {
 
     /// The launch with fusing off if it is on, and the reverse.
     pub fn with_other_fusing(&mut self) -> Result<Arc<Launch>, TraceError> {
-        self.start.load_packed(&mut Loader::new(Options { fuse: !self.fuse, keep_registers: false }), &[])
+        self.start.load_allocated(&mut Loader::new(Options { fuse: !self.fuse, keep_registers: false }), &[])
     }
 
     pub fn find_race(&mut self) -> Result<RaceVerdict, Error> {

@@ -9,7 +9,7 @@ use super::{Options, Program, RegisterId, lower};
 use crate::ptx::Function;
 use crate::trace::{ModuleId, TraceError};
 
-/// Packing lowers a kernel a second time, which a few threads of a long one would not repay.
+/// Register allocation lowers a kernel a second time, which a few threads of a long one would not repay.
 const LONG_KERNEL: usize = 4000;
 const FEW_THREADS: u64 = 1 << 13;
 
@@ -19,10 +19,10 @@ type Key = (ModuleId, String);
 pub struct Loader {
     pub options: Options,
     programs: FxHashMap<Key, Arc<Program>>,
-    packed: FxHashMap<Key, Packed>,
+    allocated: FxHashMap<Key, Allocated>,
 }
 
-struct Packed {
+struct Allocated {
     program: Arc<Program>,
     /// What it was made from.
     plain: Arc<Program>,
@@ -31,12 +31,12 @@ struct Packed {
 
 impl Loader {
     pub fn new(options: Options) -> Self {
-        Self { options, programs: FxHashMap::default(), packed: FxHashMap::default() }
+        Self { options, programs: FxHashMap::default(), allocated: FxHashMap::default() }
     }
 
     /// As [`Self::program`], but faster to run, for a launch of this many threads. Of its registers, only the `watched`
     /// ones show their values.
-    pub fn packed_program(
+    pub fn allocated_program(
         &mut self,
         module: ModuleId,
         variables: &Variables,
@@ -46,13 +46,13 @@ impl Loader {
     ) -> Result<Arc<Program>, TraceError> {
         let plain = self.program(module, variables, kernel)?;
         let key = (module, kernel.name.clone());
-        Ok(match self.packed.get(&key) {
+        Ok(match self.allocated.get(&key) {
             Some(known) if Arc::ptr_eq(&known.plain, &plain) && known.watched == watched => known.program.clone(),
             _ if plain.instructions.len() > LONG_KERNEL && threads < FEW_THREADS => plain,
             _ => {
-                let packed = Arc::new(plain.packed(watched));
-                self.packed.insert(key, Packed { program: packed.clone(), plain, watched: watched.to_vec() });
-                packed
+                let allocated = Arc::new(plain.with_register_allocation(watched));
+                self.allocated.insert(key, Allocated { program: allocated.clone(), plain, watched: watched.to_vec() });
+                allocated
             }
         })
     }

@@ -42,7 +42,7 @@ pub struct Member {
 pub type LabelRange = (String, String);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Home {
+pub enum VariableLocation {
     Register(String),
     /// At an offset from a PTX variable.
     Memory(String, u64),
@@ -60,7 +60,7 @@ pub struct SourceVariable {
     /// How many of those are inlined calls.
     pub inline_depth: usize,
     /// Where it is kept, everywhere in its scope or in a part.
-    pub homes: Vec<(Option<LabelRange>, Home)>,
+    pub locations: Vec<(Option<LabelRange>, VariableLocation)>,
 }
 
 #[derive(Debug, Default)]
@@ -84,7 +84,7 @@ impl DebugInfo {
         let mut linked = |name| module.section(name).map(|section| link(section, &strings, &mut symbols));
         let info = linked("debug_info")?;
         let abbreviations = linked("debug_abbrev")?;
-        let locations = linked("debug_loc")?;
+        let location_lists = linked("debug_loc")?;
         let mut found = Self::default();
         let mut units = gimli::DebugInfo::new(&info, LittleEndian).units();
         while let Ok(Some(unit)) = units.next() {
@@ -97,10 +97,11 @@ impl DebugInfo {
                 entries.push(entry.clone());
             }
             let strings = &strings;
-            let locations = &*locations;
+            let location_lists = &*location_lists;
             let symbols = &*symbols;
             let shapes = FxHashMap::default();
-            Reader { unit, entries: &entries, strings, locations, symbols, shapes, found: &mut found }.read_variables();
+            Reader { unit, entries: &entries, strings, location_lists, symbols, shapes, found: &mut found }
+                .read_variables();
         }
         Ok(found)
     }
@@ -154,7 +155,7 @@ struct Reader<'r, 'a> {
     /// In the order of their offsets, each followed by its descendants.
     entries: &'r [Entry<'a>],
     strings: &'r SectionData,
-    locations: &'r [u8],
+    location_lists: &'r [u8],
     symbols: &'r [String],
     shapes: FxHashMap<UnitOffset, Shape>,
     found: &'r mut DebugInfo,
@@ -177,14 +178,14 @@ impl<'r, 'a> Reader<'r, 'a> {
                             enclosing.iter().filter(|outer| outer.tag() == dw::DW_TAG_inlined_subroutine).count();
                         let name = self.name(entry);
                         let shape = self.shape_of(entry, 0);
-                        let homes = self.homes(entry);
+                        let locations = self.locations(entry);
                         self.found.variables.push(SourceVariable {
                             name,
                             shape,
                             scope,
                             depth: enclosing.len(),
                             inline_depth,
-                            homes,
+                            locations,
                         });
                     }
                 }
@@ -311,53 +312,54 @@ impl<'r, 'a> Reader<'r, 'a> {
         Shape::Record(number)
     }
 
-    fn homes(&self, entry: &Entry<'a>) -> Vec<(Option<LabelRange>, Home)> {
-        let everywhere = |home: Option<Home>| home.map(|home| (None, home)).into_iter().collect();
-        let Some(location) = entry.attr(dw::DW_AT_location) else {
+    fn locations(&self, entry: &Entry<'a>) -> Vec<(Option<LabelRange>, VariableLocation)> {
+        let everywhere =
+            |location: Option<VariableLocation>| location.map(|location| (None, location)).into_iter().collect();
+        let Some(attribute) = entry.attr(dw::DW_AT_location) else {
             let constant = entry.attr(dw::DW_AT_const_value);
             return everywhere(
                 constant
                     .and_then(|value| value.udata_value().or(value.sdata_value().map(|bits| bits as u64)))
-                    .map(Home::Constant),
+                    .map(VariableLocation::Constant),
             );
         };
-        if let Some(expression) = location.exprloc_value() {
-            return everywhere(self.home(expression.0));
+        if let Some(expression) = attribute.exprloc_value() {
+            return everywhere(self.location(expression.0));
         }
-        let start = match location.value() {
+        let start = match attribute.value() {
             AttributeValue::LocationListsRef(offset) => offset.0,
             other => other.udata_value().map_or(usize::MAX, |offset| offset as usize),
         };
-        let mut list = Bytes::new(self.locations.get(start..).unwrap_or_default(), LittleEndian);
+        let mut list = Bytes::new(self.location_lists.get(start..).unwrap_or_default(), LittleEndian);
         let mut next = || {
             let first = self.symbol(list.read_u64().ok()?)?.0;
             let last = self.symbol(list.read_u64().ok()?)?.0;
             let length = list.read_u16().ok()?;
-            Some(self.home(list.split(length.into()).ok()?).map(|home| (Some((first, last)), home)))
+            Some(self.location(list.split(length.into()).ok()?).map(|location| (Some((first, last)), location)))
         };
         std::iter::from_fn(&mut next).flatten().collect()
     }
 
     /// gimli cannot evaluate these: the operand of `DW_OP_regx` is a register's name in ASCII.
-    fn home(&self, mut expression: Bytes) -> Option<Home> {
-        let mut home = match gimli::DwOp(expression.read_u8().ok()?) {
+    fn location(&self, mut expression: Bytes) -> Option<VariableLocation> {
+        let mut location = match gimli::DwOp(expression.read_u8().ok()?) {
             dw::DW_OP_regx => {
                 let name = expression.read_uleb128().ok()?.to_be_bytes();
-                Home::Register(String::from_utf8_lossy(&name).trim_start_matches('\0').into())
+                VariableLocation::Register(String::from_utf8_lossy(&name).trim_start_matches('\0').into())
             }
             dw::DW_OP_addr => {
-                self.symbol(expression.read_u64().ok()?).map(|(name, offset)| Home::Memory(name, offset))?
+                self.symbol(expression.read_u64().ok()?).map(|(name, offset)| VariableLocation::Memory(name, offset))?
             }
             _ => return None,
         };
         while let Ok(operation) = expression.read_u8() {
-            match (gimli::DwOp(operation), &mut home) {
-                (dw::DW_OP_plus_uconst, Home::Memory(_, offset)) => {
+            match (gimli::DwOp(operation), &mut location) {
+                (dw::DW_OP_plus_uconst, VariableLocation::Memory(_, offset)) => {
                     *offset = offset.wrapping_add(expression.read_uleb128().ok()?)
                 }
                 _ => return None,
             }
         }
-        Some(home)
+        Some(location)
     }
 }

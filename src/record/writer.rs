@@ -84,9 +84,9 @@ impl Writer {
     /// The name of a data file that holds `bytes`.
     pub fn store(&self, bytes: &[u8]) -> io::Result<String> {
         let hash = xxh3_128(bytes);
-        let is_packed = is_worth_packing(bytes);
-        let name = format!("data/{hash:032x}.{}", if is_packed { "zst" } else { "bin" });
-        let write = || if is_packed { self.write(&name, &compress(bytes)?) } else { self.write(&name, bytes) };
+        let is_compressed = is_worth_compressing(bytes);
+        let name = format!("data/{hash:032x}.{}", if is_compressed { "zst" } else { "bin" });
+        let write = || if is_compressed { self.write(&name, &compress(bytes)?) } else { self.write(&name, bytes) };
         let known = || self.data.lock().expect("no thread panics");
         let is_new = known().insert(hash);
         if is_new && let Err(error) = write() {
@@ -110,7 +110,7 @@ impl Writer {
 
     fn unused_name(&mut self, folder: &'static str, wanted: &Path) -> String {
         let stem = wanted.with_extension("");
-        // A reader would try to unpack a `.zst`.
+        // A reader would try to decompress a `.zst`.
         let extension = wanted.extension().filter(|&extension| extension != "zst").unwrap_or("txt".as_ref());
         let names = self.names.entry(folder).or_default();
         loop {
@@ -238,20 +238,20 @@ impl Index {
     }
 }
 
-/// A tensor of floats hardly shrinks, and packing it takes longer than its kernel ran. Samples tell that in advance.
-fn is_worth_packing(bytes: &[u8]) -> bool {
+/// A tensor of floats hardly shrinks, and compressing it takes longer than its kernel ran. Samples tell that in advance.
+fn is_worth_compressing(bytes: &[u8]) -> bool {
     const SAMPLES: usize = 16;
     const SAMPLE: usize = 512;
     if bytes.len() < 16 * SAMPLES * SAMPLE {
         return true;
     }
     let samples = Vec::from_iter(bytes.chunks_exact(bytes.len() / SAMPLES).map(|part| &part[..SAMPLE])).concat();
-    compress(&samples).is_ok_and(|packed| packed.len() < samples.len() * 3 / 4)
+    compress(&samples).is_ok_and(|compressed| compressed.len() < samples.len() * 3 / 4)
 }
 
 fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
     thread_local! {
-        /// Making one takes longer than packing a small buffer does.
+        /// Making one takes longer than compressing a small buffer does.
         static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
     }
     COMPRESSOR.with_borrow_mut(|compressor| {

@@ -192,7 +192,7 @@ fn run_with_descendants(
     loader: &mut Loader,
     run_grid: impl Fn(&Arc<machine::Launch>, &mut Memory) -> machine::Run,
 ) -> Result<(machine::Run, Arc<machine::Launch>), Error> {
-    let mut grid = binding::load_packed(trace, memory, number, loader, &[])?;
+    let mut grid = binding::load_allocated(trace, memory, number, loader, &[])?;
     let mut run = run_grid(&grid, memory);
     let mut descendants = trace.launch(number)?.depth.is_none().then(Descendants::default);
     while run.status == Status::Finished

@@ -113,7 +113,7 @@ pub fn load(
 }
 
 /// As [`load`], but faster to run. Of its registers, only the `watched` ones show their values.
-pub fn load_packed(
+pub fn load_allocated(
     trace: &Trace,
     memory: &mut Memory,
     number: usize,
@@ -124,7 +124,7 @@ pub fn load_packed(
     let variables = load_module(trace, memory, launch.module)?;
     let kernel = launch.kernel_in(&variables.module)?;
     let threads = launch.grid.volume().saturating_mul(launch.block.volume());
-    configure(trace, launch, kernel, loader.packed_program(launch.module, &variables, kernel, threads, watched)?)
+    configure(trace, launch, kernel, loader.allocated_program(launch.module, &variables, kernel, threads, watched)?)
 }
 
 fn configure(

@@ -303,7 +303,7 @@ fn a_module_that_would_split_variables_between_kernels_is_refused() {
     assert_eq!(output.status.code(), Some(2));
 }
 
-/// Such a run passes most blocks with packed registers, and must show no sign of it.
+/// Such a run passes most blocks with allocated registers, and must show no sign of it.
 #[test]
 fn after_a_long_run_dead_registers_counts_and_memory_are_true() {
     let folder = tempfile::tempdir().unwrap();

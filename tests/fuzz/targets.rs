@@ -147,12 +147,12 @@ fn array(input: &[u8], extension: &str) -> Option<()> {
 const PATIENCE: u64 = 4000;
 
 /// Runs the start of the first launch, as `wys run` does or as the debugger does. Returns its buffers too.
-fn start(trace: &Arc<Trace>, is_packed: bool) -> Result<(Status, Vec<Vec<u8>>), TraceError> {
+fn start(trace: &Arc<Trace>, is_allocated: bool) -> Result<(Status, Vec<Vec<u8>>), TraceError> {
     trace.check_size()?;
     let mut walker = Walker::new(trace)?;
     let recorded = trace.launch(0)?;
-    let mut loader = Loader::new(Options { fuse: true, keep_registers: !is_packed });
-    let launch = if is_packed { walker.load_packed(&mut loader, &[]) } else { walker.load(&mut loader) }?;
+    let mut loader = Loader::new(Options { fuse: true, keep_registers: !is_allocated });
+    let launch = if is_allocated { walker.load_allocated(&mut loader, &[]) } else { walker.load(&mut loader) }?;
     let mut memory = walker.memory;
     // Starting all blocks of a cooperative grid at once is slow, and no instruction is counted for it.
     if launch.cooperative && launch.grid.volume() > 16 {

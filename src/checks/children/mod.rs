@@ -4,7 +4,7 @@
 //! as soon as they are asked for, or between children in different streams. `races` looks for those.
 
 mod footprint;
-mod order;
+mod happens_before;
 mod races;
 
 use std::sync::Arc;

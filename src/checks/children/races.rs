@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rustc_hash::FxHashSet;
 
 use super::footprint::{Class, Footprint, Site, WordAccess, each_word};
-use super::order::{FamilyOrder, releases};
+use super::happens_before::{FamilyOrder, releases};
 use crate::checks::code::Category;
 use crate::checks::observer::describe_address;
 use crate::checks::report::{Finding, FindingSide, Findings, Kind};

@@ -204,7 +204,7 @@ pub struct Goal<'a> {
     /// The elements that differ and have no other explanation.
     pub unexplained: &'a ElementSet,
     /// The elements that need not be equal.
-    pub excused: &'a ElementSet,
+    pub ignored: &'a ElementSet,
     /// Whether a whole result is the one sought.
     pub is_met: &'a dyn Fn(&RunResult) -> bool,
 }
@@ -299,7 +299,7 @@ impl Search<'_, '_> {
         });
         let machine = self.machine(clusters.clone());
         self.rerun.run(machine, &mut observer, |_, _| Ok(()))?;
-        Ok(Some(Sample { clusters, elements: written.difference(self.goal.excused).collect() }))
+        Ok(Some(Sample { clusters, elements: written.difference(self.goal.ignored).collect() }))
     }
 
     /// How many of the sample's elements are wrong under some choices, and the other choices that would matter.
@@ -381,7 +381,7 @@ impl Search<'_, '_> {
             }
             self.budget = self.budget.saturating_sub(chooser.clock);
             let mut wrong = outputs.differing(|index| [&whole.contents[index], &self.goal.theirs.contents[index]]);
-            wrong.difference_with(self.goal.excused);
+            wrong.difference_with(self.goal.ignored);
             next = self.sample(&wrong)?;
         }
         Ok(Found::Nothing)

@@ -45,7 +45,7 @@ impl<'a> Orders<'a> {
                 break;
             }
             let order = if seed == 0 { ThreadOrder::Reversed } else { ThreadOrder::Interleaved(seed) };
-            let machine = Machine::new(rerun.packed.clone()).in_order(order);
+            let machine = Machine::new(rerun.allocated.clone()).in_order(order);
             if let Some(result) = rerun.result(machine, &mut (), outputs)? {
                 orders.varied.union_with(&result.changed);
                 orders.results.push(result);

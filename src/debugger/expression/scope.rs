@@ -12,7 +12,7 @@ use crate::debugger::triton::{self, NoTiles};
 use crate::machine::memory::{AddressSpace, RegionId, nearest_extent, short_name};
 use crate::machine::{Launch, Pc, Preset, Program, RegisterId, Variable, WarpId, WarpView, each_lane};
 use crate::numeric::tensor::tcgen05;
-use crate::ptx::dwarf::{DebugInfo, Home, LabelRange, Shape, SourceVariable};
+use crate::ptx::dwarf::{DebugInfo, LabelRange, Shape, SourceVariable, VariableLocation};
 use crate::ptx::{Kind, Space, Type, demangle};
 use crate::trace::{self, Difference, Scalar, Trace, brief_name, suggestion};
 
@@ -115,8 +115,8 @@ impl<'a> Scope<'a> {
         let extent = nearest_extent(self.launch(), self.warp.memory, address)?;
         let mut shared = self.program().variables.iter().filter(|variable| variable.space == Space::Shared);
         let own = shared.find(|variable| is_named(&variable.name, &extent.name))?;
-        let is_there = |(_, home): &(_, Home)| matches!(home, Home::Memory(name, 0) if *name == own.name);
-        let mut shape = &variables.find(|variable| variable.homes.iter().any(is_there))?.shape;
+        let is_there = |(_, location): &(_, VariableLocation)| matches!(location, VariableLocation::Memory(name, 0) if *name == own.name);
+        let mut shape = &variables.find(|variable| variable.locations.iter().any(is_there))?.shape;
         while let Shape::Array(element, _) = shape {
             shape = element;
         }
@@ -356,9 +356,10 @@ impl<'a> Scope<'a> {
 
     pub fn source_variable(&self, variable: &SourceVariable) -> Bound {
         let not_here = || ExpressionError::NotHere(variable.name.clone());
-        let mut homes = variable.homes.iter();
-        let (_, home) =
-            homes.find(|(range, _)| range.as_ref().is_none_or(|range| self.is_within(range))).ok_or_else(not_here)?;
+        let mut locations = variable.locations.iter();
+        let (_, location) = locations
+            .find(|(range, _)| range.as_ref().is_none_or(|range| self.is_within(range)))
+            .ok_or_else(not_here)?;
         let shape = match &variable.shape {
             // An `extern __shared__` array is as long as the launch makes it.
             Shape::Array(element, 0) => {
@@ -367,10 +368,10 @@ impl<'a> Scope<'a> {
             }
             shape => shape.clone(),
         };
-        let (storage, assignment) = self.storage(home, &shape).ok_or_else(not_here)?;
+        let (storage, assignment) = self.storage(location, &shape).ok_or_else(not_here)?;
         let name = variable.name.clone();
         let readiness = match assignment {
-            // Until the prologue has copied a param to its home, it is still where the caller put it.
+            // Until the prologue has copied a param to its location, it is still where the caller put it.
             Assignment::InParam { name, offset } if let Some(address) = self.address_in(&name, offset) => {
                 return Ok(self.followed(Term::at(shape, address)));
             }
@@ -384,22 +385,22 @@ impl<'a> Scope<'a> {
         Ok(self.followed(Term { shape, storage, readiness }))
     }
 
-    /// Where a source variable with this home is kept, and whether it has been put there yet.
-    fn storage(&self, home: &Home, shape: &Shape) -> Option<(Storage, Assignment)> {
-        match (home, shape) {
-            (Home::Register(name), Shape::Scalar(_) | Shape::Pointer(_) | Shape::Reference(_)) => {
+    /// Where a source variable with this location is kept, and whether it has been put there yet.
+    fn storage(&self, location: &VariableLocation, shape: &Shape) -> Option<(Storage, Assignment)> {
+        match (location, shape) {
+            (VariableLocation::Register(name), Shape::Scalar(_) | Shape::Pointer(_) | Shape::Reference(_)) => {
                 let id = self.register(name)?;
                 Some((Storage::Register(id), self.symbols.register_assignment(id, self.pc?)))
             }
-            (Home::Memory(name, offset), _) => {
+            (VariableLocation::Memory(name, offset), _) => {
                 let bytes = self.bytes_of(shape, *offset);
                 let assignment = self.pc.map_or(Assignment::Set, |pc| self.symbols.memory_assignment(name, bytes, pc));
                 Some((Storage::Memory(self.address_in(name, *offset)?), assignment))
             }
-            (&Home::Constant(bits), &Shape::Scalar(ty)) => {
+            (&VariableLocation::Constant(bits), &Shape::Scalar(ty)) => {
                 Some((Storage::Temporary(Node::Constant(widen(Scalar::new(ty, bits)))), Assignment::Set))
             }
-            (Home::Register(_) | Home::Constant(_), _) => None,
+            (VariableLocation::Register(_) | VariableLocation::Constant(_), _) => None,
         }
     }
 

@@ -8,7 +8,7 @@ use crate::debugger::expression::{
 use crate::debugger::triton::{self, Held};
 use crate::machine::RegisterId;
 use crate::machine::memory::AddressSpace;
-use crate::ptx::dwarf::{Home, SourceVariable};
+use crate::ptx::dwarf::{SourceVariable, VariableLocation};
 use crate::ptx::{self, Kind, Type};
 use crate::trace::{self, Scalar};
 
@@ -135,7 +135,7 @@ pub(super) fn triton_value(scope: &Scope, variable: &triton::Variable, format: F
 /// The source variable that a register holds at the current instruction; or else the param that it is a copy of.
 pub fn variable_in(debuggee: &Debuggee, id: RegisterId) -> Option<String> {
     let scope = debuggee.innermost_scope();
-    let is_there = |variable: &&SourceVariable| matches!(scope.source_variable(variable), Ok(Term { storage: Storage::Register(home), .. }) if home == id);
+    let is_there = |variable: &&SourceVariable| matches!(scope.source_variable(variable), Ok(Term { storage: Storage::Register(own), .. }) if own == id);
     let variable = scope.source_variables().into_iter().find(is_there);
     variable.map(|variable| variable.name.clone()).or_else(|| param_in(&scope, id))
 }
@@ -180,8 +180,8 @@ pub fn params(debuggee: &Debuggee) -> Vec<Param> {
 }
 
 fn param_name(debuggee: &Debuggee, declared: &ptx::Variable, index: usize) -> String {
-    let is_this = |(_, home): &(_, Home)| matches!(home, Home::Memory(name, 0) if *name == declared.name);
-    match debuggee.symbols.source_variables(None).find(|variable| variable.homes.iter().any(is_this)) {
+    let is_this = |(_, location): &(_, VariableLocation)| matches!(location, VariableLocation::Memory(name, 0) if *name == declared.name);
+    match debuggee.symbols.source_variables(None).find(|variable| variable.locations.iter().any(is_this)) {
         Some(variable) => variable.name.clone(),
         None if let Some(name) = debuggee.sources.param_names(debuggee.launch().number).get(index) => name.clone(),
         None if declared.name.ends_with(&format!("_param_{index}")) => format!("param_{index}"),

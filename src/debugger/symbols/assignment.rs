@@ -1,7 +1,7 @@
-//! Whether the home of a source variable holds its value yet.
+//! Whether the location of a source variable holds its value yet.
 //!
-//! Debug information gives a variable its home for a whole block, from before the instruction that sets it. So the
-//! instructions that can have come before the present one are searched for a write to that home.
+//! Debug information gives a variable its location for a whole block, from before the instruction that sets it. So the
+//! instructions that can have come before the present one are searched for a write to that location.
 
 use std::ops::Range;
 
@@ -22,7 +22,7 @@ pub enum Assignment {
     /// Only these of its bytes have been written.
     Partly(Vec<Range<u64>>),
     Unset,
-    /// It is a param that has yet to be copied to its home, from this byte of a PTX param.
+    /// It is a param that has yet to be copied to its location, from this byte of a PTX param.
     InParam {
         name: String,
         offset: u64,
@@ -77,12 +77,13 @@ impl Past {
 
     /// For a variable that lives in these bytes of a PTX variable. Only those of the function's own frame start unset.
     pub fn memory_assignment(&self, unit: &Unit, writes: &[FrameWrite], name: &str, bytes: Range<u64>) -> Assignment {
-        let is_home = |variable: &Variable| variable.name == name && variable.scope.contains(&self.pc);
-        let Some(home) = unit.variables.iter().position(|variable| variable.space == Space::Local && is_home(variable))
+        let is_named = |variable: &Variable| variable.name == name && variable.scope.contains(&self.pc);
+        let Some(index) =
+            unit.variables.iter().position(|variable| variable.space == Space::Local && is_named(variable))
         else {
             return Assignment::Set;
         };
-        let touches = |write: &&FrameWrite| write.variable.0 as usize == home && bytes.contains(&write.offset);
+        let touches = |write: &&FrameWrite| write.variable.0 as usize == index && bytes.contains(&write.offset);
         let mut written = Vec::new();
         for write in writes.iter().filter(touches) {
             let start = write.offset - bytes.start;

@@ -75,7 +75,7 @@ fn watched_registers(tripwire: &dyn Tripwire, program: &Program) -> Option<Vec<R
 
 /// One try at passing clusters.
 struct Stretch<'a> {
-    packed: &'a Arc<Launch>,
+    allocated: &'a Arc<Launch>,
     tripwire: &'a dyn Tripwire,
     /// The first cluster that it must not run, and the clock that it must not pass.
     limit: u64,
@@ -94,7 +94,7 @@ impl Timeline {
             backoff.not_before = u64::MAX;
             return Ok(());
         };
-        let packed = self.history.load_packed(launch.number, &mut self.memory, &watched)?;
+        let allocated = self.history.load_allocated(launch.number, &mut self.memory, &watched)?;
         while let Some(next) = self.machine.next_after_gap() {
             // These clusters need every register, since the debugger may show them. So does the launch's last cluster.
             let shown = only_warp.into_iter().chain([search.focus.warp]).map(|warp| launch.cluster_of(warp.block).0);
@@ -104,7 +104,7 @@ impl Timeline {
                 break;
             }
             self.checkpoint();
-            let stretch = Stretch { packed: &packed, tripwire, limit, until };
+            let stretch = Stretch { allocated: &allocated, tripwire, limit, until };
             let goes_on = match self.parallel_end(next, &stretch) {
                 Some(end) => self.pass_in_parallel(end, &stretch, backoff)?,
                 None => self.pass_on_one_thread(&stretch, backoff)?,
@@ -134,7 +134,7 @@ impl Timeline {
     /// Returns whether another stretch should be tried at once.
     fn pass_in_parallel(&mut self, end: u64, stretch: &Stretch, backoff: &mut Backoff) -> Result<bool, Error> {
         let clock = self.clock();
-        let mut ahead = self.machine.continued_as(stretch.packed.clone());
+        let mut ahead = self.machine.continued_as(stretch.allocated.clone());
         let watcher = || Watcher(stretch.tripwire);
         let passage = ahead.pass_clusters(&mut self.memory, end, all_cores(), &self.progress.interrupt, watcher)?;
         if ahead.clock() > stretch.until {
@@ -157,7 +157,7 @@ impl Timeline {
     /// Returns whether another stretch should be tried at once.
     fn pass_on_one_thread(&mut self, stretch: &Stretch, backoff: &mut Backoff) -> Result<bool, Error> {
         let clock = self.clock();
-        let mut ahead = self.machine.continued_as(stretch.packed.clone());
+        let mut ahead = self.machine.continued_as(stretch.allocated.clone());
         ahead.gap = Some(Gap { clock: clock + self.slice, cluster: stretch.limit });
         let mut watcher = Latch::new(Watcher(stretch.tripwire));
         let started = Instant::now();

@@ -195,13 +195,13 @@ impl History {
     }
 
     /// A launch lowered for speed, in which only the `watched` registers keep their values.
-    pub(super) fn load_packed(
+    pub(super) fn load_allocated(
         &mut self,
         launch: usize,
         memory: &mut Memory,
         watched: &[RegisterId],
     ) -> Result<Arc<Launch>, TraceError> {
-        binding::load_packed(&self.trace, memory, launch, &mut self.loader, watched)
+        binding::load_allocated(&self.trace, memory, launch, &mut self.loader, watched)
     }
 
     /// A machine at the start of `launch`.

@@ -19,7 +19,7 @@ use crate::machine::registers::{Slot, Width};
 use crate::ptx::Kind;
 
 #[derive(Clone, Copy)]
-pub struct Packing<'p> {
+pub struct FixedRegisters<'p> {
     /// Registers that keep their values, and the slots that they have in `earlier`.
     pub watched: &'p [RegisterId],
     pub earlier: &'p Program,
@@ -32,8 +32,8 @@ pub fn one_slot_each(state: &mut State, function: &Function) {
     }
 }
 
-pub fn pack(state: &mut State, function: &Function, liveness: &Liveness, packing: Packing) {
-    let mut allocator = Allocator::new(state.unit, function, liveness, packing);
+pub fn linear_scan(state: &mut State, function: &Function, liveness: &Liveness, fixed: FixedRegisters) {
+    let mut allocator = Allocator::new(state.unit, function, liveness, fixed);
     allocator.coalesce_copies(state);
     allocator.assign_slots(state);
 }
@@ -73,7 +73,7 @@ struct Allocator<'u> {
 }
 
 impl<'u> Allocator<'u> {
-    fn new(unit: &'u Unit, function: &'u Function, liveness: &Liveness, packing: Packing) -> Self {
+    fn new(unit: &'u Unit, function: &'u Function, liveness: &Liveness, fixed: FixedRegisters) -> Self {
         let mut exclusive: FxHashSet<RegisterId> =
             function.params.iter().chain(&function.returns).filter_map(Operand::register).collect();
         for (_, instruction) in unit.instructions_in(function.code.clone()) {
@@ -83,8 +83,8 @@ impl<'u> Allocator<'u> {
             }
         }
         let interval = |id| {
-            let placement = if packing.watched.contains(&id) {
-                Placement::Fixed(packing.earlier.slot(id))
+            let placement = if fixed.watched.contains(&id) {
+                Placement::Fixed(fixed.earlier.slot(id))
             } else if exclusive.contains(&id) {
                 Placement::Exclusive
             } else {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::allocation::{self, Packing};
+use super::allocation::{self, FixedRegisters};
 use super::emitter::{Emitted, Emitter};
 use super::state::State;
 use super::symbols::SymbolTable;
@@ -26,7 +26,7 @@ pub struct Request<'r> {
     pub fused: Vec<FusedPair>,
     pub order_matters: bool,
     /// Without it, each register gets a slot of its own.
-    pub packing: Option<Packing<'r>>,
+    pub register_allocation: Option<FixedRegisters<'r>>,
 }
 
 struct Builder<'r> {
@@ -46,13 +46,15 @@ pub fn build(request: Request) -> Program {
         controls: Vec::with_capacity(count),
         addresses: Vec::with_capacity(count),
     };
-    if let Some(packing) = request.packing.filter(|packing| !packing.watched.is_empty()) {
-        builder.state.slots.allocation = packing.earlier.allocation;
+    if let Some(fixed) = request.register_allocation.filter(|fixed| !fixed.watched.is_empty()) {
+        builder.state.slots.allocation = fixed.earlier.allocation;
     }
     let recursive = unit.recursive_functions();
     let mut functions: Vec<_> = (0..)
         .zip(&unit.functions)
-        .map(|(id, function)| builder.function(function, request.packing, recursive.contains(&FunctionId(id))))
+        .map(|(id, function)| {
+            builder.function(function, request.register_allocation, recursive.contains(&FunctionId(id)))
+        })
         .collect();
     let Builder { state: State { slots, .. }, ops, controls, addresses } = builder;
 
@@ -78,12 +80,17 @@ pub fn build(request: Request) -> Program {
 }
 
 impl<'r> Builder<'r> {
-    fn function(&mut self, function: &'r Arc<ir::Function>, packing: Option<Packing>, is_recursive: bool) -> Function {
+    fn function(
+        &mut self,
+        function: &'r Arc<ir::Function>,
+        fixed: Option<FixedRegisters>,
+        is_recursive: bool,
+    ) -> Function {
         let unit = self.state.unit;
         // With `keep_registers`, nothing depends on liveness.
         let liveness = (!self.state.keep_registers).then(|| Liveness::when_fused(unit, function, self.state.fused));
-        match packing.zip(liveness.as_ref()) {
-            Some((packing, liveness)) => allocation::pack(&mut self.state, function, liveness, packing),
+        match fixed.zip(liveness.as_ref()) {
+            Some((fixed, liveness)) => allocation::linear_scan(&mut self.state, function, liveness, fixed),
             None => allocation::one_slot_each(&mut self.state, function),
         }
         ops::fused::place_factors(&mut self.state, function, liveness.as_ref());
@@ -97,7 +104,7 @@ impl<'r> Builder<'r> {
         }
         reconvergence::rank(&function.graph, &mut self.controls);
 
-        let watched = packing.map_or(&[][..], |packing| packing.watched);
+        let watched = fixed.map_or(&[][..], |fixed| fixed.watched);
         let shown: FxHashSet<_> = shuffled_registers(unit, function).chain(watched.iter().copied()).collect();
         let may_be_seen_unset = |id: &RegisterId| {
             shown.contains(id) || liveness.as_ref().is_none_or(|liveness| liveness.is_live_on_entry(*id))

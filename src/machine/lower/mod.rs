@@ -16,7 +16,7 @@ pub(super) mod symbols;
 
 use std::sync::Arc;
 
-use self::allocation::Packing;
+use self::allocation::FixedRegisters;
 use self::builder::Request;
 use self::symbols::SymbolTable;
 use super::memory::Variables;
@@ -32,7 +32,7 @@ pub fn lower(variables: &Variables, kernel: &ptx::Function, options: Options) ->
         keep_registers: options.keep_registers,
         fused: if options.fuse { unit.fusion.predicted.clone() } else { Vec::new() },
         order_matters: unit.depends_on_block_order(),
-        packing: None,
+        register_allocation: None,
         unit,
     }))
 }
@@ -40,14 +40,14 @@ pub fn lower(variables: &Variables, kernel: &ptx::Function, options: Options) ->
 impl Program {
     /// The same kernel with the same instructions and schedule, but faster, since its registers share slots. Only the
     /// `watched` ones can be looked at, and they have the same slots as here.
-    pub fn packed(&self, watched: &[RegisterId]) -> Self {
+    pub fn with_register_allocation(&self, watched: &[RegisterId]) -> Self {
         builder::build(Request {
             unit: self.ir.clone(),
             symbols: self.symbols.clone(),
             keep_registers: false,
             fused: self.fused.clone(),
             order_matters: self.order_matters,
-            packing: Some(Packing { watched, earlier: self }),
+            register_allocation: Some(FixedRegisters { watched, earlier: self }),
         })
     }
 }

@@ -132,7 +132,7 @@ impl Machine {
     }
 
     /// How often the state of spinning warps has been seen to repeat. Unlike all else in the schedule, when that is seen
-    /// can depend on how registers are packed.
+    /// can depend on how registers are allocated.
     pub fn repeats(&self) -> u64 {
         self.repeats
     }

@@ -112,12 +112,12 @@ impl Walker {
     }
 
     /// As [`Self::load`], but faster to run. Of its registers, only the `watched` ones show their values.
-    pub fn load_packed(
+    pub fn load_allocated(
         &mut self,
         loader: &mut Loader,
         watched: &[RegisterId],
     ) -> Result<Arc<machine::Launch>, TraceError> {
-        binding::load_packed(&self.trace, &mut self.memory, self.number, loader, watched)
+        binding::load_allocated(&self.trace, &mut self.memory, self.number, loader, watched)
     }
 
     /// All that the host set between the last launch and this one.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use crate::ir::{
     self, AtomicOp, Base, DataFlow, Instruction, IntegerOp, Operand, Operation, Pc, RegisterId, Symbol, Unit,
 };
-use crate::ptx::dwarf::{DebugInfo, Home, Shape};
+use crate::ptx::dwarf::{DebugInfo, Shape, VariableLocation};
 use crate::ptx::{Function, Kind, Module, Type};
 use crate::trace::signature::CType;
 use crate::trace::value::Scalar;
@@ -57,10 +57,12 @@ fn type_in_dwarf(unit: &Unit, debug_info: &DebugInfo, param: usize) -> Option<Ty
     let labels = &unit.functions[0].labels;
     debug_info.variables.iter().find_map(|variable| {
         let is_in_kernel = variable.scope.as_ref().is_some_and(|(start, _)| labels.contains_key(start));
-        let holds_param = variable.homes.iter().any(|(_, home)| match home {
-            Home::Register(name) => is_in_kernel && registers.iter().any(|&id| unit.register(id).name == *name),
-            Home::Memory(name, _) => *name == unit.kernel().params[param].name,
-            Home::Constant(_) => false,
+        let holds_param = variable.locations.iter().any(|(_, location)| match location {
+            VariableLocation::Register(name) => {
+                is_in_kernel && registers.iter().any(|&id| unit.register(id).name == *name)
+            }
+            VariableLocation::Memory(name, _) => *name == unit.kernel().params[param].name,
+            VariableLocation::Constant(_) => false,
         });
         let Shape::Pointer(target) = &variable.shape else { return None };
         if let (Shape::Scalar(ty), true) = (&**target, holds_param) { Some(*ty) } else { None }

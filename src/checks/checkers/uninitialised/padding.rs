@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::ptx::Module;
-use crate::ptx::dwarf::{DebugInfo, Home, Shape};
+use crate::ptx::dwarf::{DebugInfo, Shape, VariableLocation};
 
 /// Less padding than this is told from a number by how it is copied.
 const WORD: u64 = 4;
@@ -24,8 +24,8 @@ impl Padding {
         let info = DebugInfo::new(module).unwrap_or_default();
         let mut padding = Self::default();
         for variable in &info.variables {
-            for (_, home) in &variable.homes {
-                if let Home::Memory(name, start) = home {
+            for (_, location) in &variable.locations {
+                if let VariableLocation::Memory(name, start) = location {
                     padding.0.entry(name.clone()).or_default().extend(gaps(&info, &variable.shape, *start));
                 }
             }

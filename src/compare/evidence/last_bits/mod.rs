@@ -4,15 +4,15 @@
 //! shows how far each element can move. Nothing shows that the other side's value is right, so an element that is near
 //! enough is undecided, and never accepted.
 
-mod doubt;
 mod perturbation;
+mod uncertainty;
 
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 
-use self::doubt::Doubt;
 use self::perturbation::Perturbation;
+use self::uncertainty::Uncertainty;
 use crate::card::Basis;
 use crate::compare::elements::{Element, ElementSet, Outputs, RunResult};
 use crate::compare::operands::{self, numbers_in, part};
@@ -33,8 +33,8 @@ const MARGIN: f64 = 8.0;
 const GROSS_ERROR: f64 = 1.0 / 16.0;
 
 /// The instructions of a launch whose last bits are not known.
-pub struct Doubtful {
-    doubts: FxHashMap<Pc, Doubt>,
+pub struct UncertainInstructions {
+    uncertainties: FxHashMap<Pc, Uncertainty>,
     marks: PcSet,
 }
 
@@ -46,15 +46,15 @@ pub struct LastBits {
     pub near: ElementSet,
 }
 
-impl Doubtful {
+impl UncertainInstructions {
     /// `None` if the launch has none.
     pub fn find(rerun: &Rerun) -> Option<Self> {
         let program = rerun.program();
         let card = &rerun.launch.card;
-        let doubt = |pc| Some((pc, Doubt::about(&program.ir.instruction(pc).operation, card)?));
-        let doubts: FxHashMap<_, _> = program.ir.all_code().filter_map(doubt).collect();
-        let marks = PcSet::new(&program, |pc| doubts.contains_key(&pc));
-        (!doubts.is_empty()).then_some(Self { doubts, marks })
+        let uncertainty = |pc| Some((pc, Uncertainty::about(&program.ir.instruction(pc).operation, card)?));
+        let uncertainties: FxHashMap<_, _> = program.ir.all_code().filter_map(uncertainty).collect();
+        let marks = PcSet::new(&program, |pc| uncertainties.contains_key(&pc));
+        (!uncertainties.is_empty()).then_some(Self { uncertainties, marks })
     }
 
     /// The results of those runs of a pair that finish.

@@ -1,9 +1,9 @@
-//! One run in which the results of doubtful instructions are moved.
+//! One run in which the results of uncertain instructions are moved.
 
 use std::ops::ControlFlow;
 
-use super::Doubtful;
-use super::doubt::{Absolute, Doubt, ErrorBound};
+use super::UncertainInstructions;
+use super::uncertainty::{Absolute, ErrorBound, Uncertainty};
 use crate::compare::operands::{self, epsilon, numbers_in, part};
 use crate::compare::rerun::{RegisterEdits, Steering};
 use crate::ir::{Operand, Pc};
@@ -17,7 +17,7 @@ use crate::ptx::Type;
 use crate::trace::Scalar;
 
 pub struct Perturbation<'a> {
-    doubtful: &'a Doubtful,
+    uncertain: &'a UncertainInstructions,
     least_relative_error: f64,
     /// Chooses each result's direction and distance; `None` takes the same for all.
     rng: Option<fastrand::Rng>,
@@ -61,12 +61,12 @@ fn largest_product(step: &Step, plan: &Plan, rows: &[Vec<u64>]) -> f64 {
 
 impl<'a> Perturbation<'a> {
     pub fn new(
-        doubtful: &'a Doubtful,
+        uncertain: &'a UncertainInstructions,
         least_relative_error: f64,
         rng: Option<fastrand::Rng>,
         is_opposite: bool,
     ) -> Self {
-        Self { doubtful, least_relative_error, rng, is_opposite, edits: RegisterEdits::default(), cells: Vec::new() }
+        Self { uncertain, least_relative_error, rng, is_opposite, edits: RegisterEdits::default(), cells: Vec::new() }
     }
 
     /// Whether the next number moves away from zero.
@@ -136,7 +136,7 @@ impl<'a> Perturbation<'a> {
 
 impl Observer for Perturbation<'_> {
     fn next_of_interest(&self, _: WarpId, pc: Pc) -> Pc {
-        self.doubtful.marks.next(pc)
+        self.uncertain.marks.next(pc)
     }
 
     fn wants_accesses(&self, _: Pc) -> bool {
@@ -144,10 +144,10 @@ impl Observer for Perturbation<'_> {
     }
 
     fn after(&mut self, step: &Step, _: &[Access]) -> ControlFlow<()> {
-        match self.doubtful.doubts.get(&step.pc) {
-            Some(&Doubt::Results(bound)) => self.move_results(step, bound),
-            Some(&Doubt::StochasticRounding(format)) => self.round_otherwise(step, format),
-            Some(Doubt::TensorSums) => {
+        match self.uncertain.uncertainties.get(&step.pc) {
+            Some(&Uncertainty::Results(bound)) => self.move_results(step, bound),
+            Some(&Uncertainty::StochasticRounding(format)) => self.round_otherwise(step, format),
+            Some(Uncertainty::TensorSums) => {
                 for plan in lanes_of(step.active).filter_map(|lane| step.warp.tensor_plan(step.pc, lane)) {
                     self.move_tensor_sums(step, &plan);
                 }

@@ -12,7 +12,7 @@ use crate::numeric::tensor::{self, tcgen05};
 use crate::ptx::Type;
 
 #[derive(Clone, Copy)]
-pub enum Doubt {
+pub enum Uncertainty {
     /// About the floats that it leaves in registers.
     Results(ErrorBound),
     /// About the sums that a `tcgen05.mma` leaves in tensor memory.
@@ -21,7 +21,7 @@ pub enum Doubt {
     StochasticRounding(Format),
 }
 
-impl Doubt {
+impl Uncertainty {
     /// `None` if every bit of the result is known.
     pub fn about(operation: &Operation, card: &Card) -> Option<Self> {
         match *operation {
