@@ -159,7 +159,7 @@ impl Tensor {
     }
 
     /// The address of the first element, if all lie in memory in row-major order with no gaps.
-    pub(in crate::debugger) fn contiguous_start(&self) -> Option<u64> {
+    fn contiguous_start(&self) -> Option<u64> {
         let is_contiguous = self.layout().1.eq(dense_strides(&self.shape));
         self.address_of(&vec![0; self.shape.len()]).filter(|_| is_contiguous)
     }
@@ -208,20 +208,34 @@ impl Tensor {
         lane: usize,
         visit: &mut impl FnMut(Scalar),
     ) -> Option<()> {
+        let size = self.ty.size();
+        self.for_each_run(warp, lane, |run| {
+            run.chunks_exact(size).for_each(|element| visit(Scalar::from_bytes(self.ty, &element[..size.min(8)])));
+        })
+    }
+
+    /// As [`Self::for_each`], but gives the bytes of one or more elements at a time.
+    pub(in crate::debugger) fn for_each_run(
+        &self,
+        warp: &WarpView,
+        lane: usize,
+        mut visit: impl FnMut(&[u8]),
+    ) -> Option<()> {
         /// Elements that are read from memory at once.
         const RUN: u64 = 1 << 12;
         let size = self.ty.size();
-        match self.contiguous_start().filter(|_| size <= 8) {
-            Some(start) => {
-                let mut bytes = Vec::new();
-                for first in (0..self.length()).step_by(RUN as usize) {
-                    bytes.resize((self.length() - first).min(RUN) as usize * size, 0);
-                    warp.peek(lane, start.wrapping_add(first * size as u64), &mut bytes)?;
-                    bytes.chunks_exact(size).for_each(|element| visit(Scalar::from_bytes(self.ty, element)));
-                }
-                Some(())
+        let Some(start) = self.contiguous_start() else {
+            for element in self.all(warp, lane) {
+                visit(&u128::from(element?.bits).to_le_bytes()[..size]);
             }
-            None => self.all(warp, lane).try_for_each(|element| element.map(&mut *visit)),
+            return Some(());
+        };
+        let mut bytes = Vec::new();
+        for first in (0..self.length()).step_by(RUN as usize) {
+            bytes.resize((self.length() - first).min(RUN) as usize * size, 0);
+            warp.peek(lane, start.wrapping_add(first * size as u64), &mut bytes)?;
+            visit(&bytes);
         }
+        Some(())
     }
 }

@@ -63,20 +63,6 @@ fn exported(debuggee: &Debuggee, text: &str) -> Result<Tensor, Error> {
     Ok(View::dense(text.into(), area.extent.start, area.ty, vec![area.length()]).into())
 }
 
-/// All elements, in row-major order. `None` if any cannot be read.
-fn bytes(debuggee: &Debuggee, tensor: &Tensor, ty: Type) -> Option<Vec<u8>> {
-    let (view, lane) = (debuggee.timeline.view(), debuggee.focus().lane);
-    let mut bytes = Vec::new();
-    if let Some(start) = tensor.contiguous_start() {
-        bytes.resize(tensor.length() as usize * ty.size(), 0);
-        return view.peek(lane, start, &mut bytes).map(|()| bytes);
-    }
-    for element in tensor.all(&view, lane) {
-        bytes.extend(&element?.bits.to_le_bytes()[..ty.size()]);
-    }
-    Some(bytes)
-}
-
 /// Writes a tensor to a `.npy` file, and returns that tensor.
 pub fn export(debuggee: &Debuggee, Export { tensor: text, path, force }: &Export) -> Result<Tensor, Error> {
     let tensor = exported(debuggee, text)?;
@@ -85,8 +71,12 @@ pub fn export(debuggee: &Debuggee, Export { tensor: text, path, force }: &Export
     }
     let ty = if tensor.ty == Type::Pred { Type::U8 } else { tensor.ty };
     let too_large = |cause| TraceError::file(path.display(), format!("`{text}` {cause}"));
-    limits::check_fits(tensor.length().saturating_mul(ty.size() as u64)).map_err(too_large)?;
-    let bytes = bytes(debuggee, &tensor, ty).ok_or_else(|| Error::Unreadable(text.clone()))?;
+    let size = tensor.length().saturating_mul(ty.size() as u64);
+    limits::check_fits(size).map_err(too_large)?;
+    let mut bytes = Vec::with_capacity(size as usize);
+    tensor
+        .for_each_run(&debuggee.timeline.view(), debuggee.focus().lane, |run| bytes.extend_from_slice(run))
+        .ok_or_else(|| Error::Unreadable(text.clone()))?;
 
     // The file is written beside its place and then moved there, so a failure leaves neither a part nor a loss.
     let failed = |error: std::io::Error| match error.kind() {
