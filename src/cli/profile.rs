@@ -10,7 +10,7 @@ use super::{Exit, Result, console};
 use crate::checks::{Counts, Profile, profile};
 use crate::machine::{Launch, Loader, Status};
 use crate::replay::walk::Walker;
-use crate::replay::{Backend, Error, all_cores};
+use crate::replay::{Backend, Error, all_cores, has_unlisted_children};
 use crate::trace::{Trace, brief_name};
 
 /// Profiles each launch from its recorded state.
@@ -41,7 +41,7 @@ pub fn run(
             continue;
         }
         let launch = walker.load(&mut loader)?;
-        let leaves_out_children = walker.launch().depth.is_none() && launch.program.launches_children();
+        let leaves_out_children = has_unlisted_children(walker.launch(), &launch.program);
         if leaves_out_children {
             console::warn(format_args!("note: the profile of launch {number} leaves out the launches that it makes"));
         }

@@ -13,7 +13,7 @@ use crate::machine::{
     lanes_of,
 };
 use crate::replay::walk::Walker;
-use crate::replay::{Error, run_and_undo};
+use crate::replay::{Error, has_unlisted_children, run_and_undo};
 use crate::trace::TraceError;
 
 /// A kernel that counts on the usual order may spin for ever in another. So a run is given up once it is this many times
@@ -67,7 +67,7 @@ impl<'a> Rerun<'a> {
 
     /// Whether the launch's result includes that of child launches, which are not run here.
     pub fn lacks_children(&self) -> bool {
-        self.start.launch().depth.is_none() && self.launch.program.launches_children()
+        has_unlisted_children(self.start.launch(), &self.launch.program)
     }
 
     /// The launch with fusing off if it is on, and the reverse.

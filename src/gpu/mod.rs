@@ -96,7 +96,7 @@ impl Gpu {
         if let Some(recorded) = recorded_sm.filter(|&sm| sm != self.device.sm && !launch.tensor_maps.is_empty()) {
             return Err(GpuError::TensorMaps { recorded, here: self.device.sm });
         }
-        if launch.depth.is_some() && ir::decode(module, kernel)?.launches_children() {
+        if launch.lists_children() && ir::decode(module, kernel)?.launches_children() {
             return Err(GpuError::ListedChildren);
         }
         if module.function_index("cudaGraphSetConditional").is_some() && ir::decode(module, kernel)?.sets_condition() {

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::Error;
-use super::binding;
+use super::{Error, UnlistedChildren, binding};
 use crate::card::Card;
 use crate::gpu::{Completion, Gpu, GpuError};
-use crate::machine::{self, Descendants, Fault, Loader, Memory, Options, SourceLine, Status};
+use crate::machine::{self, Fault, Loader, Memory, Options, SourceLine, Status};
 use crate::trace::{Dim3, Launch, Trace};
 
 pub enum Backend {
@@ -194,12 +193,11 @@ fn run_with_descendants(
 ) -> Result<(machine::Run, Arc<machine::Launch>), Error> {
     let mut grid = binding::load_allocated(trace, memory, number, loader, &[])?;
     let mut run = run_grid(&grid, memory);
-    let mut descendants = trace.launch(number)?.depth.is_none().then(Descendants::default);
+    let mut children = UnlistedChildren::of(trace.launch(number)?);
     while run.status == Status::Finished
-        && let Some((child, _)) = descendants.as_mut().and_then(|descendants| descendants.next(memory))
+        && let Some(child) = children.next(&grid, memory, loader)?
     {
-        let variables = memory.add_module(grid.module, grid.program.module.clone())?;
-        grid = child.load(&grid, &variables, loader)?;
+        grid = child;
         let own = run_grid(&grid, memory);
         let (output, instructions) = (run.output + &own.output, run.instructions + own.instructions);
         run = machine::Run { output, instructions, ..own };

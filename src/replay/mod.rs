@@ -2,6 +2,7 @@
 
 mod backend;
 pub mod binding;
+mod children;
 pub mod last_writer;
 mod lost_pointer;
 mod results;
@@ -9,6 +10,7 @@ mod trial;
 pub mod walk;
 
 pub use backend::{Backend, Ending, Failure, Ran};
+pub use children::{UnlistedChildren, has_unlisted_children};
 pub use lost_pointer::lost_pointer;
 pub use results::save_results;
 pub use trial::run_and_undo;

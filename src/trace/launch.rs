@@ -91,6 +91,11 @@ pub fn param_ranges(kernel: &Function) -> impl Iterator<Item = Range<u64>> {
 }
 
 impl Launch {
+    /// Whether the launches that it makes are launches of the trace too.
+    pub fn lists_children(&self) -> bool {
+        self.depth.is_some()
+    }
+
     pub fn error(&self, cause: impl std::fmt::Display) -> TraceError {
         self.citation.error(cause)
     }

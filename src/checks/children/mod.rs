@@ -14,7 +14,8 @@ use super::checkers::DefinedMemory;
 use super::launch::{LaunchOptions, check_launch};
 use super::report::Findings;
 use crate::machine::memory::RegionId;
-use crate::machine::{Descendants, Launch, Loader, Memory, Options};
+use crate::machine::{Launch, Loader, Memory, Options};
+use crate::replay::UnlistedChildren;
 use crate::trace::TraceError;
 
 const NOT_LISTED: &str = " (in a child launch, which can be stepped only in a trace recorded with `--backend cpu`)";
@@ -31,20 +32,19 @@ pub fn check_family(
     if !launch.program.launches_children() {
         return check_launch(launch, memory, options, defined, findings, interrupt);
     }
-    let variables = memory.add_module(launch.module, launch.program.module.clone())?;
     let mut loader = Loader::new(Options { keep_registers: false, ..Options::default() });
     races::find(launch, memory, &mut loader, findings, interrupt)?;
     let mut has_finished = check_launch(launch, memory, options, defined, findings, interrupt)?;
-    if !has_finished || options.trace.launch(launch.number)?.depth.is_some() {
+    let recorded = options.trace.launch(launch.number)?;
+    if !has_finished || recorded.lists_children() {
         return Ok(has_finished);
     }
 
     // The caller may undo the launch's own run, so the descendants get other memory.
     let mut later = memory.fork()?;
-    let mut descendants = Descendants::default();
+    let mut children = UnlistedChildren::of(recorded);
     let known = findings.report.findings.len();
-    while has_finished && let Some((child, _)) = descendants.next(&later) {
-        let child = child.load(launch, &variables, &mut loader)?;
+    while has_finished && let Some(child) = children.next(launch, &mut later, &mut loader)? {
         if child.program.launches_children() {
             races::find(&child, &mut later, &mut loader, findings, interrupt)?;
         }

@@ -14,11 +14,11 @@ use crate::checks::report::FindingSide;
 use crate::ir::{AddressSpace, Pc};
 use crate::machine::memory::{Access, RegionId};
 use crate::machine::{
-    Descendants, INTERRUPT_INTERVAL, Launch, Loader, Machine, Memory, Observer, Options, Position, Status, Step,
-    WarpStatus, lanes_of,
+    INTERRUPT_INTERVAL, Launch, Loader, Machine, Memory, Observer, Options, Position, Status, Step, WarpStatus,
+    lanes_of,
 };
 use crate::replay::walk::Walker;
-use crate::replay::{Backend, Error};
+use crate::replay::{Backend, Error, UnlistedChildren};
 use crate::trace::Trace;
 
 /// Addresses are those of the recorded process.
@@ -166,13 +166,8 @@ impl<'r> Runner<'r> {
             walker.keep_start();
             (has_finished, footprint.waits_first) =
                 self.collect(&launch, is_programmatic, &mut walker.memory, &mut sets);
-            // Unless the trace lists child launches, their accesses are those of the launch that they descend from.
-            let mut descendants = walker.launch().depth.is_none().then(Descendants::default);
-            while has_finished
-                && let Some((child, _)) = descendants.as_mut().and_then(|descendants| descendants.next(&walker.memory))
-            {
-                let module_variables = walker.memory.add_module(launch.module, launch.program.module.clone())?;
-                let child = child.load(&launch, &module_variables, &mut self.loader)?;
+            let mut children = UnlistedChildren::of(walker.launch());
+            while has_finished && let Some(child) = children.next(&launch, &mut walker.memory, &mut self.loader)? {
                 (has_finished, _) = self.collect(&child, false, &mut walker.memory, &mut sets);
             }
             footprint.is_cut_short = !has_finished;

@@ -174,7 +174,7 @@ impl Walker {
     /// Whether it may hand child launches memory from the device heap, which no recorded result has.
     fn may_share_heap(&self) -> Result<bool, TraceError> {
         const ALLOCATORS: [&str; 3] = ["malloc", "__cuda_syscall_aligned_malloc", "__cudaCDP2Malloc"];
-        if self.launch().depth.is_none() {
+        if !self.launch().lists_children() {
             return Ok(false);
         }
         let module = self.trace.module(self.launch().module)?;
