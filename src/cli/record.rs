@@ -20,7 +20,7 @@ use crate::card::Card;
 use crate::emulator::{Emulator, INTERPRETED_NOTE, Policy, install_shims};
 use crate::record::program::{Ended, Harness, Stop, install_build_settings, install_hook, unbuffer_output};
 use crate::record::remote::Server;
-use crate::record::{Destination, Recorder, Summary, Writer};
+use crate::record::{Destination, Recorder, Summary, Writer, is_named_as_test};
 use crate::trace::LossKind;
 
 pub type Args = Limited<Options>;
@@ -318,6 +318,5 @@ fn filters(recording: &Recording) -> Vec<String> {
 fn test_file_run_as_script(program: &Command) -> Option<&str> {
     let is_python = Path::new(program.get_program()).file_name()?.to_str()?.starts_with("python");
     let script = program.get_args().find(|&argument| argument != "--")?.to_str()?;
-    let name = Path::new(script).file_name()?.to_str()?.strip_suffix(".py")?;
-    (is_python && (name.starts_with("test_") || name.ends_with("_test"))).then_some(script)
+    (is_python && is_named_as_test(script.as_ref())).then_some(script)
 }

@@ -41,7 +41,7 @@ pub use destination::Destination;
 pub use modules::*;
 pub use process::Process;
 pub use range_map::RangeMap;
-pub use recorder::{Recorder, Started, Summary};
+pub use recorder::{Recorder, Started, Summary, is_named_as_test};
 pub use topological::topological_order;
 pub use writer::Writer;
 

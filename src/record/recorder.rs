@@ -15,6 +15,7 @@ use indicatif::HumanBytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::allowance::Allowance;
+pub use self::code::is_named_as_test;
 use self::operands::RecentLaunches;
 use super::contents::{self, Writes};
 use super::journal::Journal;

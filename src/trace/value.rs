@@ -39,6 +39,11 @@ impl Scalar {
         Some(Self { ty, bits })
     }
 
+    /// As [`Self::from_float`], but `None` for a number that is too large for the type, and would become an infinity.
+    pub fn from_float_in_range(ty: Type, value: f64) -> Option<Self> {
+        Self::from_float(ty, value).filter(|scalar| scalar.is_finite() == value.is_finite())
+    }
+
     pub fn to_bytes(self) -> Vec<u8> {
         u128::from(self.bits).to_le_bytes()[..self.ty.size()].to_vec()
     }

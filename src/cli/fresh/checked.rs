@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 
-use super::command::command_for;
+use super::command::{NvccFlags, command_for};
 use super::{Purpose, Recording, Running, early};
 use crate::card::Card;
 use crate::checks::CheckOptions;
@@ -51,9 +51,8 @@ pub enum Program<'a> {
 #[group(skip)]
 #[command(next_help_heading = "For a program, or a .cu or .py file")]
 pub struct CheckedProgram {
-    /// More for nvcc's command line, such as '-Iinclude -DN=8 other.cu'; may be repeated
-    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, requires = "trace")]
-    nvcc: Vec<String>,
+    #[command(flatten)]
+    nvcc: NvccFlags,
     #[command(flatten)]
     running: Running,
     /// Save and check only the kernels whose names match
@@ -66,7 +65,7 @@ pub struct CheckedProgram {
 
 impl CheckedProgram {
     pub fn is_given(&self) -> bool {
-        !self.nvcc.is_empty() || self.running.is_given() || self.kernel.is_some() || self.save.is_some()
+        self.nvcc.is_given() || self.running.is_given() || self.kernel.is_some() || self.save.is_some()
     }
 
     /// Records a program, which is then to be checked with these options. If `reserves_output`, what the program prints
@@ -93,7 +92,7 @@ impl CheckedProgram {
         };
         let build = TemporaryDirectory::new()?;
         let mut command = match program {
-            Program::Executable(name) => Command::new(name),
+            Program::Executable(name) => self.nvcc.refuse().map(|()| Command::new(name))?,
             Program::Source(source) => command_for(source, &self.nvcc, build.path(), &recording)?,
         };
         command.args(arguments);

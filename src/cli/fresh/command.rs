@@ -9,20 +9,47 @@ use crate::cli::Result;
 use crate::cli::run::BackendName;
 use crate::trace::text_of;
 
+/// The option for building a `.cu` file.
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub(super) struct NvccFlags {
+    /// More for nvcc's command line, such as '-Iinclude -DN=8 other.cu'; may be repeated
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    nvcc: Vec<String>,
+}
+
+impl NvccFlags {
+    pub fn is_given(&self) -> bool {
+        !self.nvcc.is_empty()
+    }
+
+    /// For a program that nvcc is not to build.
+    pub fn refuse(&self) -> Result<()> {
+        if self.is_given() { Err("--nvcc is for a .cu file".into()) } else { Ok(()) }
+    }
+}
+
 /// Whether a path that is given in the place of a trace is a `.cu` file or a Python script.
 pub fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "cu" || extension == "py") && !path.is_dir()
 }
 
 /// The command that runs `source`: a `.cu` file, which is compiled into `directory`; a Python script; or a program.
-pub(super) fn command_for(source: &Path, flags: &[String], directory: &Path, recording: &Recording) -> Result<Command> {
+pub(super) fn command_for(
+    source: &Path,
+    flags: &NvccFlags,
+    directory: &Path,
+    recording: &Recording,
+) -> Result<Command> {
     let extension = source.extension().and_then(|extension| extension.to_str());
     if matches!(extension, Some("cu" | "py")) {
         source.metadata().map_err(|error| format!("{}: {error}", source.display()))?;
     }
+    if extension == Some("cu") {
+        return compile(source, &flags.nvcc, directory, recording).map(Command::new);
+    }
+    flags.refuse()?;
     Ok(match extension {
-        Some("cu") => Command::new(compile(source, flags, directory, recording)?),
-        _ if !flags.is_empty() => return Err("--nvcc is for a .cu file".into()),
         Some("py") => {
             let mut python = Command::new("python3");
             python.arg("--").arg(source);

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use regex::Regex;
 
-use super::command::command_for;
+use super::command::{NvccFlags, command_for};
 use super::{Purpose, Recording, Running};
 use crate::card::Card;
 use crate::cli::Result;
@@ -22,9 +22,8 @@ use crate::trace::read_text;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "For a program, or a .cu or .py file")]
 pub struct Source {
-    /// More for nvcc's command line, such as '-Iinclude -DN=8 other.cu'; may be repeated
-    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
-    nvcc: Vec<String>,
+    #[command(flatten)]
+    nvcc: NvccFlags,
     #[command(flatten)]
     running: Running,
     /// Save only these launches, counted from 0: N, A..B (both included), A.. or ..B
@@ -43,7 +42,7 @@ pub struct Source {
 
 impl Source {
     pub fn is_given(&self) -> bool {
-        !self.nvcc.is_empty() || !self.arguments.is_empty() || self.launches.is_some() || self.running.is_given()
+        self.nvcc.is_given() || !self.arguments.is_empty() || self.launches.is_some() || self.running.is_given()
     }
 
     pub fn on_card(&self, card: Option<Card>) -> Self {

@@ -98,11 +98,16 @@ impl Recorder {
     }
 }
 
+/// Whether pytest looks for tests in a file of this name.
+pub fn is_named_as_test(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.strip_suffix(".py").is_some_and(|stem| stem.starts_with("test_") || stem.ends_with("_test"))
+}
+
 /// A trace often lies in the user's project, where pytest would take the copy of a test for another test.
 fn name_of_copy(source: &Path) -> String {
     let name = source.file_name().unwrap_or_default().to_string_lossy();
-    let is_collected = |stem: &str| stem.starts_with("test_") || stem.ends_with("_test") || stem == "conftest";
-    if name.strip_suffix(".py").is_some_and(is_collected) { format!("{name}.txt") } else { name.into() }
+    if is_named_as_test(source) || name == "conftest.py" { format!("{name}.txt") } else { name.into() }
 }
 
 /// A kernel's name without its namespaces or tags.

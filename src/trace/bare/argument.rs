@@ -44,10 +44,8 @@ fn number_type(name: &str) -> Option<Type> {
     Type::from_name(name).filter(|&ty| (8..=64).contains(&ty.bits()) && can_be_made(ty))
 }
 
-/// `None` for a number that is too large for the type, which would become an infinity.
 fn float(ty: Type, text: &str) -> Option<Scalar> {
-    let number: f64 = text.parse().ok()?;
-    Scalar::from_float(ty, number).filter(|scalar| scalar.is_finite() == number.is_finite())
+    Scalar::from_float_in_range(ty, text.parse().ok()?)
 }
 
 fn scalar(text: &str, declared: &Variable) -> Option<Param> {

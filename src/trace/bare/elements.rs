@@ -58,7 +58,7 @@ pub fn converted(array: &Array, to: Type) -> Result<Array, String> {
 fn convert(value: Scalar, to: Type) -> Option<Scalar> {
     if to.kind() == Kind::Float {
         let number = value.float().or(value.integer().map(|integer| integer as f64))?;
-        return Scalar::from_float(to, number).filter(|new| new.is_finite() == number.is_finite());
+        return Scalar::from_float_in_range(to, number);
     }
     let whole_float = || value.float().filter(|number| number.fract() == 0.0).map(|number| number as i128);
     let integer = value.integer().or_else(whole_float)?;
