@@ -16,6 +16,7 @@ const SOURCES: &[(&str, &[u8])] = sources!(
     "_wys/dispatch_mode.py",
     "_wys/driver.py",
     "_wys/gpu.py",
+    "_wys/hardware.py",
     "_wys/inductor.py",
     "_wys/layout.py",
     "_wys/markers.py",

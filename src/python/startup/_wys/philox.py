@@ -18,8 +18,10 @@ import torch
 from torch import Tensor
 
 from . import driver
+from .hardware import properties
 
-# The position for each state that a draw has left a generator in.
+# The position for each state that a draw has left a generator in. None can be dropped: the program may have saved
+# any state, unseen, and must get the same numbers when it restores that.
 POSITIONS: dict[int, int] = {}
 
 NORMAL, UNIFORM, INTEGERS = range(3)
@@ -32,7 +34,6 @@ FLOAT_TYPES = {torch.float32, torch.float16, torch.bfloat16}
 # From this range on, as for `float64`, PyTorch takes two words for each element. Those draws are left to the CPU.
 WIDE_RANGE = 1 << 28
 BLOCK_SIZE = 256
-MULTIPROCESSOR_COUNT, THREADS_PER_MULTIPROCESSOR = 16, 39
 TENSOR_OPTIONS = ["dtype", "layout", "device", "memory_format"]
 
 
@@ -59,9 +60,8 @@ def advance(generator: torch.Generator, rounds: int) -> int:
     return position
 
 
-@functools.cache
 def resident_threads() -> int:
-    return driver.device_attribute(MULTIPROCESSOR_COUNT) * driver.device_attribute(THREADS_PER_MULTIPROCESSOR)
+    return int(properties().multi_processor_count * properties().max_threads_per_multi_processor)
 
 
 def draw(distribution: int, scale: float, shift: float, count: int, generator: torch.Generator) -> Tensor:

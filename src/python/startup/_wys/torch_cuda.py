@@ -3,32 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import threading
 from collections.abc import Callable
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 import torch
 
-from . import driver, philox, storages, streams, torch_modes
+from . import philox, storages, streams, torch_modes
+from .hardware import properties
 from .patching import around
 from .torch_modes import GPU, is_gpu
 
-# The fields of `get_device_properties`, with their numbers in `CUdevice_attribute`.
-PROPERTIES = {
-    "max_threads_per_block": 1,
-    "shared_memory_per_block": 8,
-    "warp_size": 10,
-    "multi_processor_count": 16,
-    "L2_cache_size": 38,
-    "max_threads_per_multi_processor": 39,
-    "major": 75,
-    "minor": 76,
-    "shared_memory_per_multiprocessor": 81,
-    "regs_per_multiprocessor": 82,
-    "shared_memory_per_block_optin": 97,
-}
 DO_NOTHING = [
     "init",
     "empty_cache",
@@ -40,13 +26,6 @@ COUNT_NOTHING = ["memory_allocated", "max_memory_allocated", "memory_reserved", 
 
 def always(value: object) -> Callable[..., Any]:
     return lambda *args, **kwargs: value
-
-
-@functools.cache
-def properties() -> SimpleNamespace:
-    fields = {name: driver.device_attribute(number) for name, number in PROPERTIES.items()}
-    name = driver.device_name()
-    return SimpleNamespace(name=name, gcnArchName=name, total_memory=driver.device_memory(), **fields)
 
 
 class Device(contextlib.nullcontext[None]):

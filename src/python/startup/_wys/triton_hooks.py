@@ -59,6 +59,7 @@ def adapt_autotuner(module: ModuleType) -> None:
         tuner.cache_results = False
 
     def note_untried(tuner: Any, _: object) -> None:
+        # This is said at each launch, since each test of a suite has a trace of its own, and each must have the note.
         if len(tuner.configs) > 1 and not tries_every_configuration():
             driver.note(
                 f"only one of the {len(tuner.configs)} configurations of `{tuner.base_fn.__name__}` ran; "
