@@ -9,7 +9,7 @@ use super::matrix::{Batch, Matrix};
 use super::operation::Operation;
 use crate::emulator::failure::{Failure, Outcome, Status};
 use crate::emulator::gpu::{Gpu, Work};
-use crate::emulator::memory::{DeviceMemory, Recall};
+use crate::emulator::memory::{DeviceMemory, Kind, Recall};
 use crate::emulator::reporter::Reporter;
 use crate::emulator::task::Task;
 use crate::emulator::{Policy, execution};
@@ -37,9 +37,17 @@ struct Resolved {
 
 impl Task for Routine {
     fn perform(&self, gpu: &mut Gpu, _: &Reporter, _: Policy) -> Outcome<Vec<Work>> {
-        // A scalar or a list of addresses may lie in registered memory.
-        gpu.memory.fetch_registered()?;
-        let memory = &gpu.memory;
+        let memory = &mut gpu.memory;
+        // Scalars and lists of addresses are read here, before the launch copies registered memory in. That copy is slow,
+        // so it is made now only if an operand lies there.
+        let mut has_fetched = false;
+        let mut fetch_for = |address, memory: &mut DeviceMemory| -> Outcome {
+            if !has_fetched && memory.at(address).is_some_and(|(_, found)| matches!(found.kind, Kind::Registered(_))) {
+                memory.fetch_registered()?;
+                has_fetched = true;
+            }
+            Ok(())
+        };
         let mut resolved =
             Resolved { name: self.name.clone(), steps: Vec::new(), pointers: Vec::new(), views: Vec::new() };
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
@@ -52,9 +60,11 @@ impl Task for Routine {
                 if matrix.batch == Batch::Listed && matrix.address != 0 {
                     resolved.reach(matrix, matrix.listed(index), memory)?;
                     reads.push(Area::bytes(matrix.listed(index).start, 8));
+                    fetch_for(matrix.listed(index).start, memory)?;
                 }
                 if matrix.address != 0 {
                     *matrix = matrix.item(index, memory)?;
+                    fetch_for(matrix.address, memory)?;
                 }
             }
             step.drop_unread(memory)?;
