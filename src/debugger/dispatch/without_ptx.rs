@@ -26,15 +26,14 @@ struct Recording {
 
 impl Recording {
     fn read(debuggee: &mut Debuggee, launch: usize) -> Result<Self, Error> {
-        let history = &mut debuggee.timeline.history;
-        let before = history.recorded_start(launch)?.memory;
+        let start = debuggee.timeline.history.recorded_start(launch)?;
         let mut after = None;
-        if history.trace.launches[launch].after.is_some() {
-            let mut walker = history.recorded_start(launch)?;
-            walker.take_recorded_result()?;
-            after = Some(walker.memory);
+        if start.launch().after.is_some() {
+            let mut end = start.fork()?;
+            end.take_recorded_result()?;
+            after = Some(end.memory);
         }
-        Ok(Self { launch, before, after })
+        Ok(Self { launch, before: start.memory, after })
     }
 
     fn scope<'a>(&self, debuggee: &'a Debuggee, memory: &'a Memory) -> Scope<'a> {
