@@ -17,7 +17,7 @@ use super::progress::{Progress, amount};
 use super::run::BackendName;
 use super::{Exit, Result};
 use crate::card::Card;
-use crate::emulator::{Emulator, INTERPRETED_NOTE, Policy, install_shims};
+use crate::emulator::{Emulator, Policy, install_shims};
 use crate::record::program::{Ended, Harness, Stop, install_build_settings, install_hook, unbuffer_output};
 use crate::record::remote::Server;
 use crate::record::{Destination, Recorder, Summary, Writer, is_named_as_test};
@@ -150,9 +150,7 @@ fn run_program(
     let directory = TemporaryDirectory::new()?;
     let harness = Harness::new(directory.path())?;
     let mut writer = Writer::new(destination);
-    if recording.backend == BackendName::Cpu {
-        writer.header.notes.push(INTERPRETED_NOTE.into());
-    }
+    writer.header.interpreted = recording.backend == BackendName::Cpu;
     prepare_environment(recording, &harness, program)?;
     // A test runner draws its own progress.
     let is_shown = recording.log.is_none() && recording.purpose != Purpose::ServeTests;

@@ -40,9 +40,6 @@ use crate::record::remote::{Link, Server};
 use crate::record::wire;
 use crate::trace::host::Action;
 
-/// What each trace that the emulator records says of itself.
-pub const INTERPRETED_NOTE: &str = "this trace was recorded without a GPU: its results came from the interpreter";
-
 /// How launches are run, and which are saved.
 #[derive(Clone, Copy)]
 pub struct Policy {

@@ -397,6 +397,22 @@ fn a_launch_that_is_left_running_has_no_result_and_later_ones_start_afresh() {
     }
 }
 
+#[test]
+fn a_trace_made_without_a_gpu_says_so_once_in_either_form() {
+    let mut program = Program::new(64);
+    program.launch(&event(OUT));
+    assert!(!program.open().is_interpreted);
+    let index = program.directory.path().join("trace.yaml");
+    let text = std::fs::read_to_string(&index).unwrap();
+    let note = "this trace was recorded without a GPU: its results came from the interpreter";
+    for header in ["interpreted: true".into(), format!("notes: ['{note}']")] {
+        std::fs::write(&index, format!("{header}\n{text}")).unwrap();
+        let trace = program.open();
+        assert!(trace.is_interpreted);
+        assert_eq!(trace.notes.iter().filter(|own| *own == note).count(), 1);
+    }
+}
+
 proptest::proptest! {
     #![proptest_config(proptest::test_runner::Config::with_cases(64))]
 

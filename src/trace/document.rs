@@ -24,6 +24,9 @@ pub struct Document {
     pub version: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub device: Option<Device>,
+    /// Whether it was recorded without a GPU, so that its results are the interpreter's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interpreted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sources: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "is_default")]

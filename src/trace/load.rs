@@ -20,6 +20,9 @@ use crate::card::{Card, HOPPER};
 use crate::numeric::texture;
 use crate::ptx::Module;
 
+/// Older traces have this very note in place of the field `interpreted`.
+const INTERPRETED_NOTE: &str = "this trace was recorded without a GPU: its results came from the interpreter";
+
 /// Where buffers without a recorded address go. A GPU can map both.
 const FIRST_ADDRESS_32: u64 = 0x1000_0000;
 const FIRST_ADDRESS_64: u64 = 0x7000_0000_0000;
@@ -78,12 +81,18 @@ impl Trace {
                 launch.stdout.get_or_insert_default();
             }
         }
+        if document.notes.iter().any(|note| note == INTERPRETED_NOTE) {
+            document.interpreted = true;
+        } else if document.interpreted {
+            document.notes.insert(0, INTERPRETED_NOTE.into());
+        }
         document.notes.extend(document.losses.iter().map(Loss::to_string));
         let card = document.device.as_ref().map_or(HOPPER, card_of);
         document.notes.extend(card.caveat());
         let trace = Self {
             card,
             device: document.device,
+            is_interpreted: document.interpreted,
             launches: Vec::new(),
             buffers: Vec::new(),
             notes: document.notes,

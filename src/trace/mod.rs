@@ -87,6 +87,8 @@ struct LazyModule {
 #[derive(Clone, Debug)]
 pub struct Trace {
     pub device: Option<document::Device>,
+    /// Whether it was recorded without a GPU, so that its results are the interpreter's own.
+    pub is_interpreted: bool,
     /// What the interpreter imitates: the device, unless the user chose another.
     pub card: Card,
     pub launches: Vec<Launch>,

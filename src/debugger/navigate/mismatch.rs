@@ -12,7 +12,6 @@ use crate::debugger::inspect::Variable;
 use crate::debugger::reply::{Answer, Event, Followed, Outcome, OutsideWriter, StopReason, TrailStep};
 use crate::debugger::results::{LaterWriter, Unexpected};
 use crate::debugger::thread::{Moment, Thread};
-use crate::emulator::INTERPRETED_NOTE;
 use crate::replay::last_writer::Cell;
 use crate::trace::Difference;
 
@@ -57,7 +56,7 @@ fn search(navigator: &mut Navigator) -> Result<SearchResult, Error> {
     let mut compared = MismatchCoverage {
         first_launch,
         launches: trace.launches.len() - first_launch,
-        is_recording_interpreted: trace.notes.iter().any(|note| note == INTERPRETED_NOTE),
+        is_recording_interpreted: trace.is_interpreted,
         ..MismatchCoverage::default()
     };
     let mut undecided = None;

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Gpu;
-use crate::emulator::INTERPRETED_NOTE;
 use crate::emulator::failure::Status;
 use crate::record::remote::Server;
 use crate::record::wire::MemoryEvent;
@@ -34,7 +33,7 @@ impl Gpu {
         }
         let destination = Destination::claim(directory, false)?;
         let mut writer = Writer::new(&destination);
-        writer.header.notes.push(INTERPRETED_NOTE.into());
+        writer.header.interpreted = true;
         let server = Server {
             recorder: Recorder::new(writer, None, true).into(),
             kernels: None,
