@@ -2,6 +2,7 @@
 
 mod allowance;
 mod code;
+mod library;
 mod log;
 mod operands;
 
@@ -237,7 +238,7 @@ impl Recorder {
             module.as_ref().and_then(|module| module.kernel(&event.kernel)).map_or(&[][..], |kernel| &kernel.params);
         match ptx {
             Ok(ptx) => self.watch_module(ptx, started),
-            Err(_) if !event.library && is_from_library(&event.kernel) => {
+            Err(_) if !event.library && library::is_library_kernel(process, &event.kernel) => {
                 started.launch.no_ptx = Some(LIBRARY_KERNEL.into());
             }
             Err(reason) => started.launch.no_ptx = Some(reason),
@@ -484,12 +485,6 @@ struct Reach {
     seen: FxHashSet<u64>,
     /// The pointers that are still to be followed.
     pointers: Vec<u64>,
-}
-
-/// Whether advice on how to build a kernel with PTX would be of no use, since the user did not build it.
-fn is_from_library(kernel: &str) -> bool {
-    let name = brief_name(kernel);
-    ["at::native::", "cublas", "cudnn", "nccl", "nvjet_"].iter().any(|start| name.starts_with(start))
 }
 
 /// Tensors that overlap are views of one buffer, which has the first one's name.

@@ -7,11 +7,12 @@ use std::sync::atomic::AtomicBool;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::wire::{self, DeviceInfo, Geometry, MemoryEvent, MemoryKind, Tensor};
+use super::wire::{self, DeviceInfo, Geometry, MemoryEvent, MemoryKind, Site, Tensor};
 use super::*;
 use crate::machine::{Loader, Options, Status, run_to_end};
 use crate::replay::Backend;
 use crate::replay::walk::Walker;
+use crate::trace::host::Action;
 use crate::trace::{Loss, LossKind, Param, Target, Trace, little_endian};
 
 /// `*out = **link + step++`, and a table of addresses.
@@ -267,6 +268,21 @@ fn nobody_is_told_to_build_pytorch_again() {
     program.memory.image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
     program.launch(&wire::Launch { kernel: "_ZN2at6native4fillEPf".into(), ..event(OUT) });
     assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with("it is a kernel of PyTorch"));
+}
+
+#[test]
+fn a_kernel_with_a_librarys_name_is_the_users_if_their_binary_launches_it() {
+    for (caller, reason) in [("app", "its binary has no PTX; build it"), ("libcublasLt.so.13", "it is a kernel of")] {
+        let mut program = Program::new(64);
+        program.memory.image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
+        let files = (1..).zip(["libwys_hook.so", "libcuda.so.1", "libcudart.so.13", caller, "app"]);
+        let maps = String::from_iter(files.map(|(at, file)| format!("{at}000-{at}fff r-xp 0 0:0 1 /none/{file}\n")));
+        program.process.memory_map = journal::MemoryMap::of(&maps);
+        let site = Site { return_addresses: vec![0x1008, 0x2008, 0x3008, 0x4008, 0x5008], ..Site::default() };
+        program.recorder.log(&mut program.process, &site, None, Action::UNSAVED_LAUNCH);
+        program.launch(&wire::Launch { kernel: "_Z11cublas_likePf".into(), ..event(OUT) });
+        assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with(reason), "{caller}");
+    }
 }
 
 #[test]

@@ -18,6 +18,8 @@ const MOST_FRAMES: usize = 24;
 /// The starts of the names of libraries whose frames say nothing of the program: CUDA's, their shims, and C's.
 const HIDDEN_LIBRARIES: [&str; 9] =
     ["libcuda", "libcupti", "libcublas", "libcurand", "libnv", "libwys", "libc.so", "libc-", "ld-linux"];
+/// The same for those that a call passes through on its way to wys.
+const CALLED_LIBRARIES: [&str; 3] = ["libcuda", "libcupti", "libwys"];
 
 /// One line of `/proc/PID/maps`.
 struct Mapping<'l> {
@@ -62,6 +64,12 @@ impl MemoryMap {
 
     pub(super) fn has_code_at(&self, addresses: &[u64]) -> bool {
         addresses.iter().all(|&address| self.code.at(address).is_some())
+    }
+
+    /// The name of the executable or library that made a call of CUDA, from the call's return addresses.
+    pub fn caller(&self, return_addresses: &[u64]) -> Option<&str> {
+        let mut files = return_addresses.iter().filter_map(|&address| self.code.at(address)?.1.0.file_name()?.to_str());
+        files.find(|name| !CALLED_LIBRARIES.iter().any(|start| name.starts_with(start)))
     }
 }
 

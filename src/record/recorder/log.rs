@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Recorder, Started};
+use super::{Recorder, Started, library};
 use crate::gpu::fingerprint::merged;
 use crate::record::Process;
 use crate::record::ledger::Key;
@@ -14,7 +14,12 @@ impl Recorder {
     /// Adds one of a process's actions to the host log.
     pub fn log(&mut self, process: &mut Process, site: &Site, stream: Option<Stream>, action: Action) {
         self.summary.has_refusals |= matches!(action, Action::Refused { .. } | Action::Access { .. });
+        let is_launch = matches!(action, Action::Launch { .. });
         self.journal.log(process, site, stream, action);
+        if is_launch {
+            let caller = process.memory_map.caller(&site.return_addresses);
+            process.is_launch_users = caller.is_some_and(|name| !library::is_library_file(name));
+        }
         let sources = self.journal.new_sources.drain(..);
         self.unsaved_sources.extend(sources.map(|path| (process.resolve_now(&path), path)));
     }
