@@ -50,7 +50,7 @@ pub struct Recorder {
     compiled: Compiled,
     saves_sources: bool,
     ledger: Ledger,
-    journal: Journal,
+    pub(super) journal: Journal,
     /// The sources that the host's stacks name: where each is found, and its path there. They wait for the directory.
     unsaved_sources: Vec<(PathBuf, String)>,
     /// What the source calls each kernel's params, by its module's file and its name.

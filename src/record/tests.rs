@@ -414,6 +414,27 @@ fn a_launch_that_is_left_running_has_no_result_and_later_ones_start_afresh() {
 }
 
 #[test]
+fn a_full_host_log_is_a_loss_and_launches_are_still_saved() {
+    let mut program = Program::new(64);
+    let launch = |program: &mut Program| {
+        program.recorder.log(&mut program.process, &Site::default(), None, Action::UNSAVED_LAUNCH);
+        program.launch(&event(OUT));
+    };
+    launch(&mut program);
+    program.recorder.journal.leave_room(10);
+    launch(&mut program);
+    assert_eq!(program.replayed().launches.len(), 2);
+
+    let summary = program.recorder.close();
+    let trace = Trace::open(program.directory.path()).unwrap();
+    let cause = "the host's later calls are missing, since its log reached 256.00 MiB";
+    assert_eq!(trace.losses, [Loss::new(LossKind::NotSaved, cause)]);
+    assert_eq!(summary.losses, trace.losses);
+    let log = trace.host_log().unwrap();
+    assert!(log.launch(0).is_some() && log.launch(1).is_none());
+}
+
+#[test]
 fn a_trace_made_without_a_gpu_says_so_once_in_either_form() {
     let mut program = Program::new(64);
     program.launch(&event(OUT));

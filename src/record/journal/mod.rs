@@ -212,6 +212,12 @@ impl Journal {
         self.names.entry((stack, call.into())).or_insert_with(find).clone()
     }
 
+    /// Goes on as if the log had only this many bytes left.
+    #[cfg(test)]
+    pub fn leave_room(&mut self, bytes: u64) {
+        self.size = MAX_HOST_LOG - bytes;
+    }
+
     fn append(&mut self, entry: &Entry) {
         if self.is_closed {
             return;
