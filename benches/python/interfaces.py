@@ -111,19 +111,31 @@ def screen(trace: str) -> Iterator[Callable[[str], None]]:
     shown = pyte.Screen(160, 50)
     terminal = pyte.ByteStream(shown)
     marks = itertools.count(700_001)
-    environment = {**os.environ, "TERM": "xterm-256color", "XDG_STATE_HOME": tempfile.mkdtemp(dir=Path(trace).parent)}
-    wys = pexpect.spawn(f"{executable()}-tui", [trace], dimensions=(50, 160), env=environment)
+    directory = tempfile.mkdtemp(dir=Path(trace).parent)
+    # An error stays on the screen only until the next command, so it is known by a colour that nothing else has.
+    theme = Path(directory, "theme.yaml")
+    theme.write_text('styles: {error: "#010203"}')
+    error_colour = b"38;2;1;2;3"
+    environment = {**os.environ, "TERM": "xterm-256color", "XDG_STATE_HOME": directory}
+    arguments = [trace, "--theme", str(theme)]
+    wys = pexpect.spawn(f"{executable()}-tui", arguments, dimensions=(50, 160), env=environment)
     wys.delaybeforesend = None
 
-    def wait_for(text: str) -> None:
+    def wait_for(text: str) -> bytes:
+        """Returns all that was drawn meanwhile."""
+        drawn = b""
         while not any(text in "".join(cell.data for cell in row.values()) for row in shown.buffer.values()):
-            terminal.feed(wys.read_nonblocking(1 << 16, timeout=120))
+            piece = wys.read_nonblocking(1 << 16, timeout=120)
+            terminal.feed(piece)
+            drawn += piece
+        return drawn
 
     def execute(command: str) -> None:
         # The value of the second command shows that the first has ended.
         mark = next(marks)
         wys.send(f":{command}\r:print {mark - 1000} + 1000\r")
-        wait_for(str(mark))
+        drawn = wait_for(str(mark))
+        assert error_colour not in drawn, f"`{command}` failed"
 
     wait_for("kernels.py")
     with wys:
