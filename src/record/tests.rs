@@ -150,7 +150,7 @@ impl Program {
             }
             for region in computed.memory.regions() {
                 assert!(
-                    region.bytes() == recorded.memory.region(region.id).bytes(),
+                    region.bytes().unwrap() == recorded.memory.region(region.id).bytes().unwrap(),
                     "{} {}",
                     launch.number,
                     region.name
@@ -460,9 +460,9 @@ proptest::proptest! {
             let started = program.begin(&event(OUT));
             program.finish(started, None, Some(&printed));
         }
-        for launch in &program.open().launches {
-            assert_eq!(launch.stdout.as_ref(), Some(&printed));
-        }
+        let trace = program.open();
+        let read = Vec::from_iter(trace.launches.iter().map(|launch| launch.stdout.as_ref()));
+        assert_eq!(read, [Some(&printed); 2]);
     }
 }
 
@@ -470,16 +470,21 @@ proptest::proptest! {
 fn a_recorded_launch_that_is_cut_anywhere_has_its_true_inputs_or_is_left_out() {
     let mut program = Program::new(64);
     program.launch(&event(OUT));
+    program.memory.words.extend([(INPUT + 8, 50), (STEP, 9)]);
     program.launch(&event(OUT + 24));
     let whole = program.open();
     let index = program.directory.path().join("trace.yaml");
     let text = std::fs::read_to_string(&index).unwrap();
+    let inputs =
+        |trace: &Trace| trace.launches.get(1).map(|launch| (launch.params.clone(), patched(trace, &launch.before)));
+    let mut kept = 0;
     for cut in text.rfind("\n- module").unwrap() + 1..text.len() {
         std::fs::write(&index, &text[..cut]).unwrap();
-        if let Some(launch) = program.open().launches.get(1) {
-            assert_eq!(launch.params, whole.launches[1].params, "{}", &text[..cut]);
-        }
+        let found = inputs(&program.open());
+        assert!(found.is_none() || found == inputs(&whole), "{}", &text[..cut]);
+        kept += usize::from(found.is_some());
     }
+    assert!(kept > 0);
 }
 
 #[test]
