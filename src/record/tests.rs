@@ -7,11 +7,12 @@ use std::sync::atomic::AtomicBool;
 use tempfile::TempDir;
 use twox_hash::XxHash3_64;
 
-use super::wire::{self, DeviceInfo, Geometry, MemoryEvent, MemoryKind, Tensor};
+use super::wire::{self, DeviceInfo, Geometry, MemoryEvent, MemoryKind, Site, Tensor};
 use super::*;
 use crate::machine::{Loader, Options, Status, run_to_end};
 use crate::replay::Backend;
 use crate::replay::walk::Walker;
+use crate::trace::host::Action;
 use crate::trace::{Loss, LossKind, Param, Target, Trace, little_endian};
 
 /// `*out = **link + step++`, and a table of addresses.
@@ -149,7 +150,7 @@ impl Program {
             }
             for region in computed.memory.regions() {
                 assert!(
-                    region.bytes() == recorded.memory.region(region.id).bytes(),
+                    region.bytes().unwrap() == recorded.memory.region(region.id).bytes().unwrap(),
                     "{} {}",
                     launch.number,
                     region.name
@@ -267,6 +268,21 @@ fn nobody_is_told_to_build_pytorch_again() {
     program.memory.image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
     program.launch(&wire::Launch { kernel: "_ZN2at6native4fillEPf".into(), ..event(OUT) });
     assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with("it is a kernel of PyTorch"));
+}
+
+#[test]
+fn a_kernel_with_a_librarys_name_is_the_users_if_their_binary_launches_it() {
+    for (caller, reason) in [("app", "its binary has no PTX; build it"), ("libcublasLt.so.13", "it is a kernel of")] {
+        let mut program = Program::new(64);
+        program.memory.image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
+        let files = (1..).zip(["libwys_hook.so", "libcuda.so.1", "libcudart.so.13", caller, "app"]);
+        let maps = String::from_iter(files.map(|(at, file)| format!("{at}000-{at}fff r-xp 0 0:0 1 /none/{file}\n")));
+        program.process.memory_map = journal::MemoryMap::of(&maps);
+        let site = Site { return_addresses: vec![0x1008, 0x2008, 0x3008, 0x4008, 0x5008], ..Site::default() };
+        program.recorder.log(&mut program.process, &site, None, Action::UNSAVED_LAUNCH);
+        program.launch(&wire::Launch { kernel: "_Z11cublas_likePf".into(), ..event(OUT) });
+        assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with(reason), "{caller}");
+    }
 }
 
 #[test]
@@ -397,6 +413,43 @@ fn a_launch_that_is_left_running_has_no_result_and_later_ones_start_afresh() {
     }
 }
 
+#[test]
+fn a_full_host_log_is_a_loss_and_launches_are_still_saved() {
+    let mut program = Program::new(64);
+    let launch = |program: &mut Program| {
+        program.recorder.log(&mut program.process, &Site::default(), None, Action::UNSAVED_LAUNCH);
+        program.launch(&event(OUT));
+    };
+    launch(&mut program);
+    program.recorder.journal.leave_room(10);
+    launch(&mut program);
+    assert_eq!(program.replayed().launches.len(), 2);
+
+    let summary = program.recorder.close();
+    let trace = Trace::open(program.directory.path()).unwrap();
+    let cause = "the host's later calls are missing, since its log reached 256.00 MiB";
+    assert_eq!(trace.losses, [Loss::new(LossKind::NotSaved, cause)]);
+    assert_eq!(summary.losses, trace.losses);
+    let log = trace.host_log().unwrap();
+    assert!(log.launch(0).is_some() && log.launch(1).is_none());
+}
+
+#[test]
+fn a_trace_made_without_a_gpu_says_so_once_in_either_form() {
+    let mut program = Program::new(64);
+    program.launch(&event(OUT));
+    assert!(!program.open().is_interpreted);
+    let index = program.directory.path().join("trace.yaml");
+    let text = std::fs::read_to_string(&index).unwrap();
+    let note = "this trace was recorded without a GPU: its results came from the interpreter";
+    for header in ["interpreted: true".into(), format!("notes: ['{note}']")] {
+        std::fs::write(&index, format!("{header}\n{text}")).unwrap();
+        let trace = program.open();
+        assert!(trace.is_interpreted);
+        assert_eq!(trace.notes.iter().filter(|own| *own == note).count(), 1);
+    }
+}
+
 proptest::proptest! {
     #![proptest_config(proptest::test_runner::Config::with_cases(64))]
 
@@ -407,9 +460,9 @@ proptest::proptest! {
             let started = program.begin(&event(OUT));
             program.finish(started, None, Some(&printed));
         }
-        for launch in &program.open().launches {
-            assert_eq!(launch.stdout.as_ref(), Some(&printed));
-        }
+        let trace = program.open();
+        let read = Vec::from_iter(trace.launches.iter().map(|launch| launch.stdout.as_ref()));
+        assert_eq!(read, [Some(&printed); 2]);
     }
 }
 
@@ -417,16 +470,21 @@ proptest::proptest! {
 fn a_recorded_launch_that_is_cut_anywhere_has_its_true_inputs_or_is_left_out() {
     let mut program = Program::new(64);
     program.launch(&event(OUT));
+    program.memory.words.extend([(INPUT + 8, 50), (STEP, 9)]);
     program.launch(&event(OUT + 24));
     let whole = program.open();
     let index = program.directory.path().join("trace.yaml");
     let text = std::fs::read_to_string(&index).unwrap();
+    let inputs =
+        |trace: &Trace| trace.launches.get(1).map(|launch| (launch.params.clone(), patched(trace, &launch.before)));
+    let mut kept = 0;
     for cut in text.rfind("\n- module").unwrap() + 1..text.len() {
         std::fs::write(&index, &text[..cut]).unwrap();
-        if let Some(launch) = program.open().launches.get(1) {
-            assert_eq!(launch.params, whole.launches[1].params, "{}", &text[..cut]);
-        }
+        let found = inputs(&program.open());
+        assert!(found.is_none() || found == inputs(&whole), "{}", &text[..cut]);
+        kept += usize::from(found.is_some());
     }
+    assert!(kept > 0);
 }
 
 #[test]

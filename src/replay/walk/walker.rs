@@ -112,12 +112,12 @@ impl Walker {
     }
 
     /// As [`Self::load`], but faster to run. Of its registers, only the `watched` ones show their values.
-    pub fn load_packed(
+    pub fn load_allocated(
         &mut self,
         loader: &mut Loader,
         watched: &[RegisterId],
     ) -> Result<Arc<machine::Launch>, TraceError> {
-        binding::load_packed(&self.trace, &mut self.memory, self.number, loader, watched)
+        binding::load_allocated(&self.trace, &mut self.memory, self.number, loader, watched)
     }
 
     /// All that the host set between the last launch and this one.
@@ -174,7 +174,7 @@ impl Walker {
     /// Whether it may hand child launches memory from the device heap, which no recorded result has.
     fn may_share_heap(&self) -> Result<bool, TraceError> {
         const ALLOCATORS: [&str; 3] = ["malloc", "__cuda_syscall_aligned_malloc", "__cudaCDP2Malloc"];
-        if self.launch().depth.is_none() {
+        if !self.launch().lists_children() {
             return Ok(false);
         }
         let module = self.trace.module(self.launch().module)?;
