@@ -15,6 +15,7 @@ const SOURCES: &[(&str, &[u8])] = sources!(
     "_wys/arguments.py",
     "_wys/dispatch_mode.py",
     "_wys/driver.py",
+    "_wys/gelu.py",
     "_wys/gpu.py",
     "_wys/hardware.py",
     "_wys/inductor.py",
