@@ -4,7 +4,7 @@ It needs the package, PyTorch, Triton, and `pip install ttsem`.
 
     python benches/python/launches.py
 
-Each figure is the median of three launches on new random tensors, after one that compiles. "saved" is a launch that is
+Each figure is the median of nine launches on new random tensors, after one that compiles. "saved" is a launch that is
 written to a trace, and "checked" adds `wys check` of that trace. ttsem checks each launch that it runs.
 """
 
@@ -28,7 +28,7 @@ from kernels import CASES
 import wys
 from wys._command import executable
 
-REPEATS = 3
+REPEATS = 9
 Times = dict[str, dict[str, float]]
 
 

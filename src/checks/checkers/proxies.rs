@@ -62,6 +62,9 @@ impl Proxies {
     fn write(&mut self, at: &Observation, access: &MemoryAccess, block: usize) {
         let (step, stores) = (at.step, &mut self.stores[block]);
         let is_ordinary = at.category() != Category::Asynchronous;
+        if !is_ordinary && stores.is_empty() {
+            return;
+        }
         stores.resize(stores.len().max(access.end.div_ceil(CHUNK)), None);
         for lane in lanes_of(access.lanes) {
             let store = Store { clock: step.clock, context: step.context, warp: step.warp.id, lane };

@@ -10,7 +10,9 @@ use smallvec::SmallVec;
 use super::HappensBefore;
 use crate::checks::checkers::race::vector_clock::{Actor, Epoch, Restriction, VectorClock};
 use crate::checks::observer::Observation;
-use crate::ir::{GroupOp, MbarrierOp, MemoryOrder, Queue, ThreadScope};
+use crate::ir::{
+    Barrier, BlockBarrierOp, DataFlow, GroupOp, Instruction, MbarrierOp, MemoryOrder, Operation, Queue, ThreadScope,
+};
 use crate::machine::memory::RANK_SHIFT;
 use crate::machine::{LANES, Mask, WarpId, lanes_of, lanes_where};
 use crate::numeric::tensor::mbarrier::Mbarrier;
@@ -60,6 +62,16 @@ impl Groups {
     }
 }
 
+/// Whether the step's lanes do nothing but arithmetic before they wait at a barrier of their block.
+fn leads_straight_to_barrier(at: &Observation) -> bool {
+    let is_arithmetic = |it: &&Instruction| matches!(it.effects.data_flow, DataFlow::Copied | DataFlow::Computed);
+    let next = at.code.ir.instructions[at.step.pc as usize + 1..].iter().find(|it| !is_arithmetic(it));
+    next.is_some_and(|next| {
+        next.guard.is_none()
+            && matches!(next.operation, Operation::Barrier(Barrier::Block { op: BlockBarrierOp::Sync, .. }))
+    })
+}
+
 /// What a wait learns if its scope is its block, and what more it learns if its scope is the cluster.
 type ByWaitScope = [VectorClock; 2];
 
@@ -102,6 +114,11 @@ impl HappensBefore {
         let id = at.step.warp.id;
         for (lanes, time) in self.warps[at.slot.warp].groups.wait(queue, at.step.active, pending, reads_only) {
             match queue {
+                // The barrier will pool what the lanes have learnt, so they need no clock each until then.
+                Queue::Copies if leads_straight_to_barrier(at) => {
+                    let agent = self.agent(id, Work::Queue(queue));
+                    self.acquire(at, lanes, &[Epoch::of(agent, lanes, time)]);
+                }
                 // A lane learns only of its own copies.
                 Queue::Copies => {
                     let agent = self.agent(id, Work::Queue(queue));

@@ -1,5 +1,7 @@
 //! `wgmma`. Each warp computes its own 16 rows as it issues the instruction.
 
+use std::cell::Cell;
+
 use super::fragment::{Fragment, illegal, need_all_lanes};
 use super::matrix_move::{Row, row_lanes, transpose_all};
 use super::mma::Metadata;
@@ -8,10 +10,15 @@ use crate::machine::context::Context;
 use crate::machine::lower::emitter::Emitter;
 use crate::machine::memory::{Address, AddressSpace, RANK_SHIFT};
 use crate::machine::op::{Op, Outcome};
-use crate::machine::registers::{Mask, Slot, each_lane};
+use crate::machine::registers::{self, Mask, Slot, each_lane};
 use crate::numeric::tensor::Register;
 use crate::numeric::tensor::TensorCore;
 use crate::numeric::tensor::wgmma::{Descriptor, negate};
+
+thread_local! {
+    /// For copies of A, B and C. It is kept, since they can take 33 KiB.
+    static ROOM: Cell<Vec<registers::Row>> = Cell::default();
+}
 
 /// An operand that is a matrix descriptor.
 struct InShared {
@@ -79,9 +86,10 @@ pub fn lower(e: &mut Emitter, multiply: &MatrixMultiply) -> Op {
             if warp | 3 >= cx.launch.warps_per_block() {
                 return illegal(0, "`wgmma` needs a whole warpgroup of four warps");
             }
-            let mut room = vec![[0; 32]; 4 + b_registers + result.len()];
-            let (a, room) = room.split_at_mut(4);
-            let (b, c) = room.split_at_mut(b_registers);
+            let mut room = ROOM.take();
+            room.resize(4 + b_registers + result.len(), registers::Row([0; 32]));
+            let (a, rest) = bytemuck::cast_slice_mut(&mut room).split_at_mut(4);
+            let (b, c) = rest.split_at_mut(b_registers);
             match &left {
                 Left::Registers(fragment) => _ = fragment.read(cx.registers, a),
                 Left::Shared(matrix) => matrix.read(cx, a, |index| (warp % 4 * 2 + index % 2, index / 2))?,
@@ -92,10 +100,13 @@ pub fn lower(e: &mut Emitter, multiply: &MatrixMultiply) -> Op {
             }
             if adds.lanes(cx.registers) & 1 != 0 {
                 old.read(cx.registers, c);
+            } else {
+                c.fill([0; 32]);
             }
             let sparsity = metadata.map(|metadata| metadata.read(cx.registers, a)).transpose()?;
             product.accumulate(&TensorCore::WGMMA, a, b, sparsity.as_ref(), c);
             result.write(cx.registers, c);
+            ROOM.set(room);
             cx.warpgroups.issue(warp);
             Ok(())
         },
