@@ -1,7 +1,8 @@
 //! A coarser shadow for global memory.
 //!
-//! Mostly a warp accesses consecutive elements that nobody else does. Such an access is kept as one [`Run`] for each
-//! 128-byte line that it lies in. Only when a line is used in any other way are its runs expanded to a record a word.
+//! Mostly a warp accesses consecutive elements, or a few rows of them, that nobody else does. Such an access is kept as
+//! one [`Run`] for each 128-byte line that it lies in. Only when a line is used in any other way are its runs expanded
+//! to a record a word.
 
 use std::ops::Range;
 
@@ -10,10 +11,12 @@ use smallvec::SmallVec;
 
 use super::shadow::{Record, RecordPool, Shadow, Stamp, word_bytes};
 use crate::checks::observer::MemoryAccess;
-use crate::machine::first_lane;
 use crate::machine::memory::Storage;
+use crate::machine::{first_lane, lanes_of};
 
 const LINE: usize = 128;
+/// As many as a fragment of `mma` has.
+const MOST_ROWS: usize = 8;
 
 /// The part of a line that consecutive lanes accessed.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -54,6 +57,33 @@ fn lines_of(bytes: Range<usize>) -> Range<usize> {
     bytes.start / LINE..bytes.end.div_ceil(LINE)
 }
 
+/// Consecutive elements that consecutive lanes access.
+struct Row {
+    bytes: Range<usize>,
+    first_lane: usize,
+}
+
+/// The rows of a tile that a warp accesses. `None` unless they are few and aligned, and each starts in a later line.
+#[inline(never)]
+fn rows_of(access: &MemoryAccess) -> Option<SmallVec<[Row; MOST_ROWS]>> {
+    let mut rows = SmallVec::<[Row; MOST_ROWS]>::new();
+    let is_aligned = |start: usize| access.size.is_power_of_two() && start.is_multiple_of(access.size);
+    for lane in lanes_of(access.lanes) {
+        let (start, count) = (access.offset(lane), rows.len());
+        match rows.last_mut() {
+            Some(Row { bytes, first_lane })
+                if start == bytes.end && (lane - *first_lane) * access.size == bytes.len() =>
+            {
+                bytes.end += access.size
+            }
+            Some(last) if start < last.bytes.end.next_multiple_of(LINE) => return None,
+            _ if count == MOST_ROWS || !is_aligned(start) => return None,
+            _ => rows.push(Row { bytes: start..start + access.size, first_lane: lane }),
+        }
+    }
+    Some(rows)
+}
+
 impl GlobalShadow {
     pub fn new(bytes: usize, keeps_values: bool) -> std::io::Result<Self> {
         Ok(Self {
@@ -71,30 +101,48 @@ impl GlobalShadow {
         (line, &mut bytemuck::cast_slice_mut(self.further_runs.bytes_mut())[index])
     }
 
-    /// Enters a warp's weak access if it is to consecutive elements, and follows only the same lanes' own accesses.
-    /// `contents` is memory after a write, from the access's start on.
+    /// Enters a warp's weak access if it is to consecutive elements, or to rows of them, and follows only the same lanes'
+    /// own accesses. `contents` is memory after a write, from the access's start on.
     #[inline]
     pub fn try_enter(&mut self, access: &MemoryAccess, record: Record, contents: &[u8]) -> Option<()> {
-        let size = u8::try_from(access.size).ok().filter(|_| access.is_dense())?;
-        let bytes = access.start..access.end;
+        let size = u8::try_from(access.size).ok()?;
+        if access.is_dense() {
+            let row = Row { bytes: access.start..access.end, first_lane: first_lane(access.lanes) };
+            self.enter_rows(&[row], size, record, contents)
+        } else {
+            self.enter_rows(&rows_of(access)?, size, record, contents)
+        }
+    }
+
+    /// No two of the rows share a line.
+    #[inline(always)]
+    fn enter_rows(&mut self, rows: &[Row], size: u8, record: Record, contents: &[u8]) -> Option<()> {
         if record.is_write() {
             // A line that refuses may hold an earlier write, whose values are still needed.
-            for index in lines_of(bytes.clone()) {
-                let (line, further) = self.line(index);
-                line.place_for(further, Run::new(access, record, size, index))?;
+            for row in rows {
+                for index in lines_of(row.bytes.clone()) {
+                    let (line, further) = self.line(index);
+                    line.place_for(further, Run::new(row, record, size, index))?;
+                }
             }
             if let Some(values) = &mut self.values {
-                values.bytes_mut()[bytes.clone()].copy_from_slice(contents.get(..bytes.len())?);
+                let start = rows[0].bytes.start;
+                for Row { bytes, .. } in rows {
+                    let written = contents.get(bytes.start - start..bytes.end - start)?;
+                    values.bytes_mut()[bytes.clone()].copy_from_slice(written);
+                }
             }
         }
-        for index in lines_of(bytes) {
-            let run = Run::new(access, record, size, index);
-            let (line, further) = self.line(index);
-            let place = line.place_for(further, run)?;
-            line.count = line.count.max(place as u8 + 1);
-            match place {
-                0 => line.first = run,
-                _ => further[place - 1] = run,
+        for row in rows {
+            for index in lines_of(row.bytes.clone()) {
+                let run = Run::new(row, record, size, index);
+                let (line, further) = self.line(index);
+                let place = line.place_for(further, run)?;
+                line.count = line.count.max(place as u8 + 1);
+                match place {
+                    0 => line.first = run,
+                    _ => further[place - 1] = run,
+                }
             }
         }
         Some(())
@@ -134,9 +182,9 @@ impl GlobalShadow {
 
 impl Run {
     #[inline(always)]
-    fn new(access: &MemoryAccess, record: Record, element_size: u8, line: usize) -> Self {
-        let origin = access.start as isize - (first_lane(access.lanes) * access.size + line * LINE) as isize;
-        let [start, end] = [access.start, access.end].map(|byte| byte.saturating_sub(line * LINE).min(LINE) as u8);
+    fn new(Row { bytes, first_lane }: &Row, record: Record, element_size: u8, line: usize) -> Self {
+        let origin = bytes.start as isize - (first_lane * usize::from(element_size) + line * LINE) as isize;
+        let [start, end] = [bytes.start, bytes.end].map(|byte| byte.saturating_sub(line * LINE).min(LINE) as u8);
         Self { stamp: record.stamp(), origin: origin as i16, start, end, element_size }
     }
 

@@ -162,8 +162,20 @@ impl Port<'_, '_> {
     #[inline(always)]
     pub fn load<A: Pointer, T: Pod>(&mut self, at: &Address, bases: &Lanes<A>, active: Mask) -> Outcome<Lanes<T>> {
         let mut values = [T::zeroed(); LANES];
-        by_size!(A, T, gather(self, at, bases, active, bytemuck::cast_slice_mut(&mut values)))?;
+        self.load_into(at, bases, active, &mut values)?;
         Ok(values)
+    }
+
+    /// The same without a copy, which for wide values takes as long as the load. Inactive lanes may get anything.
+    #[inline(always)]
+    pub fn load_into<A: Pointer, T: Pod>(
+        &mut self,
+        at: &Address,
+        bases: &Lanes<A>,
+        active: Mask,
+        values: &mut Lanes<T>,
+    ) -> Outcome {
+        by_size!(A, T, gather(self, at, bases, active, bytemuck::cast_slice_mut(values)))
     }
 
     /// Stores one naturally aligned `T` for each active lane.

@@ -32,12 +32,18 @@ impl InShared {
         Self { descriptor, is_transposed }
     }
 
-    /// Fills registers with core matrices. `block` gives the line block and the k block of each.
+    /// Fills `count` registers with core matrices, four at a time. `block` gives the line block and the k block of each.
     #[inline(always)]
-    fn read(&self, cx: &mut Context, registers: &mut [Register], block: impl Fn(u32) -> (u32, u32)) -> Outcome {
+    fn read(
+        &self,
+        cx: &mut Context,
+        room: &mut [Register],
+        count: usize,
+        block: impl Fn(u32) -> (u32, u32),
+    ) -> Outcome {
         let descriptor = Descriptor::new(self.descriptor.of(cx.registers, 0), self.is_transposed);
         let own_block = cx.memory.rank << RANK_SHIFT;
-        for (first, registers) in (0..).step_by(4).zip(registers.chunks_mut(4)) {
+        for (first, registers) in (0..count as u32).step_by(4).zip(room.as_chunks_mut::<4>().0) {
             let addresses = each_lane(
                 #[inline(always)]
                 |lane| {
@@ -45,11 +51,11 @@ impl InShared {
                     descriptor.core_matrix_row(line_block, k_block, lane as u32 % 8) | own_block
                 },
             );
-            let rows = cx.memory.load::<u32, Row>(&self.descriptor, &addresses, row_lanes(registers.len()))?;
-            registers.copy_from_slice(bytemuck::cast_slice(&rows[..8 * registers.len()]));
+            let lanes = row_lanes((count - first as usize).min(4));
+            cx.memory.load_into::<u32, Row>(&self.descriptor, &addresses, lanes, bytemuck::cast_mut(registers))?;
         }
         if self.is_transposed {
-            transpose_all(registers);
+            transpose_all(&mut room[..count]);
         }
         Ok(())
     }
@@ -87,14 +93,16 @@ pub fn lower(e: &mut Emitter, multiply: &MatrixMultiply) -> Op {
                 return illegal(0, "`wgmma` needs a whole warpgroup of four warps");
             }
             let mut room = ROOM.take();
-            room.resize(4 + b_registers + result.len(), registers::Row([0; 32]));
+            room.resize(4 + result.len() + b_registers.next_multiple_of(4), registers::Row([0; 32]));
             let (a, rest) = bytemuck::cast_slice_mut(&mut room).split_at_mut(4);
-            let (b, c) = rest.split_at_mut(b_registers);
+            let (c, b) = rest.split_at_mut(result.len());
             match &left {
                 Left::Registers(fragment) => _ = fragment.read(cx.registers, a),
-                Left::Shared(matrix) => matrix.read(cx, a, |index| (warp % 4 * 2 + index % 2, index / 2))?,
+                Left::Shared(matrix) => matrix.read(cx, a, 4, |index| (warp % 4 * 2 + index % 2, index / 2))?,
             }
-            right.read(cx, b, |index| (index >> k_blocks.trailing_zeros(), index & (k_blocks as u32 - 1)))?;
+            right.read(cx, b, b_registers, |index| {
+                (index >> k_blocks.trailing_zeros(), index & (k_blocks as u32 - 1))
+            })?;
             if negates {
                 negate(product.a, a);
             }
@@ -104,7 +112,7 @@ pub fn lower(e: &mut Emitter, multiply: &MatrixMultiply) -> Op {
                 c.fill([0; 32]);
             }
             let sparsity = metadata.map(|metadata| metadata.read(cx.registers, a)).transpose()?;
-            product.accumulate(&TensorCore::WGMMA, a, b, sparsity.as_ref(), c);
+            product.accumulate(&TensorCore::WGMMA, a, &b[..b_registers], sparsity.as_ref(), c);
             result.write(cx.registers, c);
             ROOM.set(room);
             cx.warpgroups.issue(warp);
