@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::checkers::{self, DefinedMemory, NanScreen, RacingReads, Setup};
 use super::code::Code;
+use super::following::are_unused;
 use super::observer::Dispatcher;
 use super::orders::Orders;
 use super::report::{BlindSpot, Finding, Findings, Report};
-use super::run::{Run, are_unused};
+use super::run::Run;
 use super::{parallel, prepass};
 use crate::machine::{INTERRUPT_INTERVAL, Launch, Machine, Memory, Status};
 use crate::replay::run_and_undo;
@@ -134,9 +135,10 @@ pub fn find_race(
     })?;
     dispatcher.finish();
     let may_be_excused = why_stopped.is_none() && !racing_reads.is_empty() && !findings.has_certain_error();
-    if may_be_excused && are_unused(&racing_reads, Machine::new(launch.clone()), &setup, memory, interrupt)? {
+    if may_be_excused
+        && are_unused(racing_reads, Machine::new(launch.clone()), &setup, memory, &mut findings, interrupt)?
+    {
         findings.report.findings.clear();
-        racing_reads.gap().into_iter().for_each(|why| findings.add_gap(launch.number, why));
     }
     let Report { findings, coverage, .. } = findings.report;
     let why_unchecked = why_stopped.or(coverage.gaps.into_iter().next().map(|gap| gap.why));

@@ -11,6 +11,7 @@ mod children;
 mod code;
 mod explain;
 mod faults;
+mod following;
 mod launch;
 mod observer;
 mod orders;

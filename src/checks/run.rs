@@ -1,12 +1,12 @@
 //! One run of a launch under the checkers, on one thread.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::checkers::{self, DefinedChanges, DefinedMemory, Follower, NanScreen, RacingReads, Setup};
+use super::checkers::{self, DefinedChanges, DefinedMemory, NanScreen, RacingReads, Setup};
 use super::code::Code;
 use super::faults;
+use super::following::{are_unused, from_start};
 use super::launch::LaunchOptions;
 use super::observer::Dispatcher;
 use super::prepass::{self, Outcome};
@@ -102,14 +102,12 @@ impl<'r> Run<'r> {
         };
 
         if why_stopped.is_none() && !racing_reads.is_empty() {
-            let writes = memory.rewind()?;
-            let heap_at_end = std::mem::replace(&mut *memory.heap(), heap_at_start);
-            if are_unused(&racing_reads, self.machine(), &setup, memory, self.interrupt)? {
+            let follow = |memory: &mut Memory| {
+                are_unused(racing_reads, self.machine(), &setup, memory, &mut found, self.interrupt)
+            };
+            if from_start(memory, &heap_at_start, follow)? {
                 found.excuse_racing_reads();
-                racing_reads.gap().into_iter().for_each(|why| found.add_gap(launch.number, why));
             }
-            *memory.heap() = heap_at_end;
-            memory.redo(&writes)?;
         }
         // Only the start of the launch was to be run, so nothing says whether its racing reads do harm.
         if why_stopped.is_some() && self.most_instructions != u64::MAX {
@@ -176,28 +174,4 @@ impl<'r> Run<'r> {
             machine.suppressed.push(fault.pc);
         }
     }
-}
-
-/// Runs a launch again, from `memory` and in the same order, and returns whether it ends without using the value of
-/// any of the reads that are listed. Memory is left as it was.
-pub fn are_unused(
-    reads: &RacingReads,
-    mut machine: Machine,
-    setup: &Setup,
-    memory: &mut Memory,
-    interrupt: &AtomicBool,
-) -> Result<bool, TraceError> {
-    /// A race that does harm mostly shows it at once, and following a value is slow.
-    const INSTRUCTIONS_PER_LOOK: u64 = 1 << 10;
-    let is_used = Cell::new(false);
-    let mut findings = Findings::default().for_another_run(setup.launch);
-    let follower = Follower::new(setup.code, reads, &is_used);
-    let mut dispatcher = Dispatcher::new(setup, vec![Box::new(follower)], &mut findings);
-    run_and_undo(memory, |memory| {
-        let mut status = Status::Stopped;
-        while status == Status::Stopped && !is_used.get() && !interrupt.load(Relaxed) {
-            status = machine.run(memory, &mut dispatcher, machine.clock() + INSTRUCTIONS_PER_LOOK);
-        }
-        status == Status::Finished && !is_used.get()
-    })
 }

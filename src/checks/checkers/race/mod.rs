@@ -18,10 +18,12 @@ mod agents;
 mod archive;
 mod classes;
 mod detector;
+mod follower;
 mod guests;
 mod happens_before;
 mod harmless;
 mod in_flight;
+mod late_writes;
 mod lines;
 mod messages;
 mod numbering;
@@ -33,16 +35,19 @@ mod tickets;
 mod triage;
 mod vector_clock;
 
+use rustc_hash::FxHashSet;
+
 use agents::PendingAccess;
 use archive::Archive;
 use classes::AccessClass;
 use detector::History;
+pub use follower::Follower;
 use happens_before::HappensBefore;
 use harmless::HarmlessRaces;
 use in_flight::Accessor;
 use lines::GlobalShadow;
 use numbering::Numbering;
-pub use racing_reads::{Follower, RacingReads};
+pub use racing_reads::RacingReads;
 use shadow::{Record, RecordPool};
 use shared::{Deferred, DeferredShape, SharedShadow, Zones, zones_of};
 use tensor_memory::TensorRaces;
@@ -83,6 +88,7 @@ pub struct Races<'r> {
     order: HappensBefore,
     harmless: HarmlessRaces,
     racing_reads: &'r mut RacingReads,
+    regions_with_racing_reads: FxHashSet<usize>,
     /// By region; `None` for one that is only read.
     global: Vec<Option<GlobalShadow>>,
     /// By block slot.
@@ -142,6 +148,7 @@ impl<'r> Races<'r> {
             order: HappensBefore::new(launch, narrowest_scope),
             harmless: HarmlessRaces::default(),
             racing_reads,
+            regions_with_racing_reads: FxHashSet::default(),
             global: Vec::new(),
             shared: Vec::new(),
             tensor: TensorRaces::new(code),

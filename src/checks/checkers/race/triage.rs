@@ -5,11 +5,14 @@ use std::rc::Rc;
 use super::Races;
 use super::classes::AccessClass;
 use super::detector::Race;
+use super::late_writes::{Word, Writer};
 use super::messages::{self, Harm};
-use super::racing_reads::{Word, Writer};
 use super::shadow::Record;
 use crate::checks::observer::{Area, MemoryAccess, Observation};
-use crate::machine::lanes_where;
+use crate::machine::{lanes_of, lanes_where};
+
+/// Enough for a word that four spare warps read, or whose two halves are each written and read.
+const RECORDS_PER_RACING_WORD: usize = 4;
 
 impl Races<'_> {
     pub(super) fn report(&mut self, at: &mut Observation, access: &MemoryAccess, race: Race) {
@@ -35,28 +38,60 @@ impl Races<'_> {
             None => Harm::Certain,
         };
         if harm == Harm::IfUsed {
-            self.note_racing_read(at, access, &race);
+            self.allow_more_history(at, access.area);
+            if later.modifies() {
+                self.note_late_write(at, access, race.word, later);
+            } else {
+                self.note_late_read(at, access, race.word, earlier);
+            }
         }
         messages::report_race(at, &race, access.base, other, classes, harm);
     }
 
-    fn note_racing_read(&mut self, at: &Observation, access: &MemoryAccess, &Race { earlier, later, word, .. }: &Race) {
-        let (warp, time) = (at.step.warp.id, at.step.clock);
-        let word = Word::at(at, access.area, access.base + 4 * word as u64);
-        if !later.modifies() {
-            let (order, actor) = (self.order.of_warp(at.slot, warp), self.numbering.actor(earlier));
-            let lanes =
-                lanes_where(|lane| order.unordered_pair(1 << lane, actor, earlier.lanes(), earlier.time()).is_some());
-            return self.racing_reads.add_late_read(word, time, lanes, earlier.bytes());
+    /// A region with racing reads mostly has them in every word, and each such word keeps its reads beside its writes.
+    fn allow_more_history(&mut self, at: &Observation, area: Area) {
+        if let Area::Global(region) = area
+            && self.regions_with_racing_reads.insert(region)
+        {
+            let words = at.step.warp.memory.region(self.regions[region]).size as usize / 4;
+            self.history.pool.allow(words * RECORDS_PER_RACING_WORD * size_of::<Record>());
         }
-        let writer = match &self.racing_reads.last_writer {
-            Some(writer) if writer.time == time && self.order.lanes_have_one_clock(at) => writer.clone(),
+    }
+
+    /// The step reads a word after `write`. The race names one lane, but others may read the word too.
+    fn note_late_read(&mut self, at: &Observation, access: &MemoryAccess, word: usize, write: Record) {
+        let time = at.step.clock;
+        if !self.racing_reads.window().contains(&time) {
+            return;
+        }
+        let (order, actor) = (self.order.of_warp(at.slot, at.step.warp.id), self.numbering.actor(write));
+        // Vector units compare 32 bits best. A lane that is 4 GiB away passes too, but gets no bytes.
+        let (last_byte, reach) = ((access.base + 4 * word as u64 + 3) as u32, access.size as u32 + 3);
+        let readers = access.lanes & lanes_where(|lane| last_byte.wrapping_sub(access.lows[lane]) < reach);
+        for lane in lanes_of(readers) {
+            if order.unordered_pair(1 << lane, actor, write.lanes(), write.time()).is_some() {
+                self.racing_reads.add_late_read(time, access, lane, word, write.bytes());
+            }
+        }
+    }
+
+    /// The step makes `write` to a word, after a read.
+    fn note_late_write(&mut self, at: &Observation, access: &MemoryAccess, word: usize, write: Record) {
+        let (warp, time) = (at.step.warp.id, at.step.clock);
+        let window = self.racing_reads.window();
+        // Only a cluster's own threads read its shared memory.
+        let earliest_read = if let Area::Global(_) = access.area { 0 } else { self.shared[at.slot.block].started };
+        if time < window.start || earliest_read >= window.end {
+            return;
+        }
+        let writer = match self.racing_reads.last_writer.take() {
+            Some(writer) if writer.time == time && self.order.lanes_have_one_clock(at) => writer,
             _ => {
-                let clock = self.order.acquired_by_lane(at, later.lane());
+                let clock = self.order.acquired_by_lane(at, write.lane());
                 Rc::new(Writer { warp, time, clock, convergences: self.harmless.convergences(at) })
             }
         };
-        self.racing_reads.last_writer = Some(writer.clone());
-        self.racing_reads.add_late_write(word, writer, later);
+        self.racing_reads.add_late_write(Word::at(at, access, word), &writer, write);
+        self.racing_reads.last_writer = Some(writer);
     }
 }
