@@ -358,10 +358,10 @@ KERNEL(racing_value_only_decides_a_store) {  // block 64
 }
 
 KERNEL(tiles_that_overlap) {  // grid 3 block 32
-  out[T / 4 * 64 + B * (BUG ? 3 : 4) + T % 4] = B;  //~ race: write-write
+  out[T / 4 * 64 + B * (BUG ? 3 : 4) + T % 4] = B;  //~ race: between blocks on out+12
 }
 
 KERNEL(tile_read_back_by_other_lanes) {  // block 32
   out[T / 8 * 64 + T % 8] = T;
-  if (T % 2) out[2048 + T] = __ldcv(out + (T / 8 ^ BUG) * 64 + T % 8);  //~ race: read
+  if (T % 2) out[2048 + T] = __ldcv(out + (T / 8 ^ BUG) * 64 + T % 8);  //~ race: within a warp on out+260
 }
