@@ -62,8 +62,8 @@ pub struct Process {
     proc: Option<PathBuf>,
     /// As it was when it was last read.
     pub(super) memory_map: MemoryMap,
-    /// Whether its latest launch is known to come from a binary other than PyTorch's and NVIDIA's.
-    pub(super) is_launch_users: bool,
+    /// Whether its latest launch comes from PyTorch or one of NVIDIA's libraries, if that is known.
+    pub(super) is_launch_librarys: Option<bool>,
     /// In all its traces.
     pub(super) saved_launches: u64,
     /// Whether it is known to hand out parts of its allocations without saying which.

@@ -271,17 +271,27 @@ fn nobody_is_told_to_build_pytorch_again() {
 }
 
 #[test]
-fn a_kernel_with_a_librarys_name_is_the_users_if_their_binary_launches_it() {
-    for (caller, reason) in [("app", "its binary has no PTX; build it"), ("libcublasLt.so.13", "it is a kernel of")] {
+fn a_kernel_belongs_to_the_binary_that_launches_it_unless_it_is_in_a_graph() {
+    let (users, librarys) = ("its binary has no PTX; build it", "it is a kernel of");
+    for (caller, call, kernel, reason) in [
+        ("app", "cuLaunchKernel", "_Z11cublas_likePf", users),
+        ("libcublasLt.so.13", "cuLaunchKernel", "sm80_xmma_gemm", librarys),
+        ("libtorch_cuda.so", "cuGraphLaunch", "own", users),
+        ("libtorch_cuda.so", "cuGraphLaunch", "nvjet_hsh", librarys),
+    ] {
         let mut program = Program::new(64);
         program.memory.image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
         let files = (1..).zip(["libwys_hook.so", "libcuda.so.1", "libcudart.so.13", caller, "app"]);
         let maps = String::from_iter(files.map(|(at, file)| format!("{at}000-{at}fff r-xp 0 0:0 1 /none/{file}\n")));
         program.process.memory_map = journal::MemoryMap::of(&maps);
-        let site = Site { return_addresses: vec![0x1008, 0x2008, 0x3008, 0x4008, 0x5008], ..Site::default() };
+        let site = Site {
+            return_addresses: vec![0x1008, 0x2008, 0x3008, 0x4008, 0x5008],
+            call: call.into(),
+            ..Site::default()
+        };
         program.recorder.log(&mut program.process, &site, None, Action::UNSAVED_LAUNCH);
-        program.launch(&wire::Launch { kernel: "_Z11cublas_likePf".into(), ..event(OUT) });
-        assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with(reason), "{caller}");
+        program.launch(&wire::Launch { kernel: kernel.into(), ..event(OUT) });
+        assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with(reason), "{kernel}");
     }
 }
 

@@ -10,6 +10,7 @@ use crate::emulator::Policy;
 use crate::emulator::failure::{Outcome, Status};
 use crate::emulator::gpu::{Gpu, Work};
 use crate::emulator::host::{Ptr, Text};
+use crate::emulator::libraries::gelu;
 use crate::emulator::libraries::philox::{Distribution, Draw};
 use crate::emulator::memory::Kind;
 use crate::emulator::reporter::Reporter;
@@ -102,6 +103,19 @@ calls! { call:
             let mut words = draw.round(round);
             words.truncate((count - first) as usize);
             call.gpu.host.write(address + 4 * first, bytemuck::cast_slice(&words))?;
+        }
+        Ok(())
+    };
+
+    // Works in place on `f32` numbers in the program's own memory.
+    wys_gelu(address: u64, count: usize, gives_slope: u32) => {
+        const PART: usize = 1 << 20;
+        let mut room = vec![0.0; count.min(PART)];
+        for first in (0..count).step_by(PART) {
+            let (numbers, address) = (&mut room[..PART.min(count - first)], address + 4 * first as u64);
+            call.gpu.host.read_into(address, bytemuck::cast_slice_mut(numbers))?;
+            gelu::apply(numbers, gives_slope != 0);
+            call.gpu.host.write(address, bytemuck::cast_slice(numbers))?;
         }
         Ok(())
     };

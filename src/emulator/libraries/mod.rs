@@ -6,6 +6,7 @@
 mod dense;
 mod element;
 mod epilogue;
+pub mod gelu;
 mod matrix;
 mod operation;
 pub mod philox;

@@ -21,7 +21,7 @@ macro_rules! forward {
 }
 
 // What wys's Python code calls, beside CUDA's own functions.
-forward!(wys_allocate wys_prepare_to_write wys_free wys_describe wys_draw wys_written);
+forward!(wys_allocate wys_prepare_to_write wys_free wys_describe wys_draw wys_gelu wys_written);
 forward!(wys_mark wys_begin_trace wys_end_trace);
 forward!(wys_describe_calls wys_finish wys_note wys_operator);
 

@@ -17,8 +17,7 @@ impl Recorder {
         let is_launch = matches!(action, Action::Launch { .. });
         self.journal.log(process, site, stream, action);
         if is_launch {
-            let caller = process.memory_map.caller(&site.return_addresses);
-            process.is_launch_users = caller.is_some_and(|name| !library::is_library_file(name));
+            process.is_launch_librarys = library::is_made_by_library(process, site);
         }
         let sources = self.journal.new_sources.drain(..);
         self.unsaved_sources.extend(sources.map(|path| (process.resolve_now(&path), path)));

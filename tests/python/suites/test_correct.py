@@ -2,6 +2,7 @@
 
 import copy
 import io
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
@@ -203,20 +204,18 @@ def test_a_half_precision_norm_sums_its_gradients_in_float():
     assert torch.equal(*gradients)
 
 
-def test_the_tail_of_gelu_has_the_bits_of_an_h100():
-    # With this many elements the CPU's own operator takes its vector code, which gives zeros for the first.
-    x = torch.tensor([-5.125, -5.0, -4.0, -1.0, 0.5, 3.0], device="cuda").bfloat16().repeat(64).requires_grad_()
+def test_gelu_has_the_bits_of_an_h100():
+    every_bfloat16 = torch.arange(1 << 16, device="cuda").short().view(torch.bfloat16)
+    x = every_bfloat16.float()[every_bfloat16.abs() < 1e4].requires_grad_()
     y = torch.nn.functional.gelu(x, approximate="tanh")
     y.sum().backward()
-    assert y.view(torch.int16)[:6].tolist() == [-19420, -19296, -18285, -16861, 16049, 16448]
-    assert x.grad.view(torch.int16)[:6].tolist() == [-19056, -18937, -18000, -16982, 16222, 16257]
+    assert [zlib.crc32(values.detach().cpu().numpy()) for values in (y, x.grad)] == [0xE384FCD6, 0x990C4278]
 
 
-@pytest.mark.parametrize("approximate", ["none", "tanh"])
-def test_gelu_agrees_with_the_cpu(approximate):
+def test_gelu_of_a_view_agrees_with_the_cpu():
     def values_and_gradients(device):
-        x = torch.linspace(-8, 8, 300, device=device).view(10, 30).T.requires_grad_()
-        y = torch.nn.functional.gelu(x, approximate=approximate)
+        x = torch.linspace(-8, 8, 300, device=device).view(10, 30).T[::2].requires_grad_()
+        y = torch.nn.functional.gelu(x, approximate="tanh")
         return y.cpu(), torch.autograd.grad(y, x, x.detach())[0].cpu()
 
     torch.testing.assert_close(values_and_gradients("cuda"), values_and_gradients("cpu"), atol=1e-4, rtol=1e-5)

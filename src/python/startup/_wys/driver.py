@@ -60,6 +60,10 @@ def draw(
     check(LIBRARY.wys_draw(c_uint64(address), request))
 
 
+def gelu(address: int, count: int, *, gives_slope: bool) -> None:
+    check(LIBRARY.wys_gelu(c_uint64(address), c_uint64(count), gives_slope))
+
+
 def words(values: Sequence[int]) -> ctypes.Array[c_uint64]:
     return (c_uint64 * len(values))(*values)
 

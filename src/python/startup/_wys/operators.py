@@ -69,7 +69,7 @@ def traits_of(operator: Any) -> Traits:
         wider_types={} if written else wider_types_of(name),
         takes_out_dtype=name in PRODUCTS and any(param.name == "out_dtype" for param in schema.arguments),
         is_random=operator.namespace == "aten" and name in philox.DISTRIBUTIONS,
-        is_gelu=operator.name() in gelu.FORMULAS,
+        is_gelu=operator.name() in gelu.OPERATORS,
     )
 
 
