@@ -213,3 +213,18 @@ fn at_a_bad_access_the_address_is_explained() {
     let bare = "sample-traces/fill/fill.ptx --param out=s32[10] --param 12";
     says(bare, "continue; why", &["the address out+40, outside its 40 bytes", "10  fill.cu:4", "threadIdx.x = 10"]);
 }
+
+#[test]
+fn a_condition_that_is_cut_short_shows_the_comparison_that_ended_it() {
+    let arguments =
+        "tests/why/debug.ptx --grid 1 --block 32 --param in=f32[32]:range --param out=f32[32] --param 5 --param 3";
+    let text = says(arguments, "continue; why out[6]", &["as 6 > 5", "debug.cu:7"]);
+    assert!(!text.contains("as true"), "{text}");
+}
+
+#[test]
+fn a_converted_param_is_not_shown_as_the_result_of_another_line() {
+    let arguments = kernel("moments --param in=f32[2]:range --param out=f32[2] --param 100");
+    let text = says(&arguments, "continue; why out[1]", &["variance = in[1] / n", "= 100"]);
+    assert!(!text.contains("float mean"), "{text}");
+}

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::fresh::Program;
 use super::run::parse_range;
 use super::{Exit, Result, console, fresh, sarif};
-use crate::checks::{CheckOptions, Finding, Report, Suppression, check_with_progress};
+use crate::checks::{CheckOptions, Finding, Kind, Report, Suppression, check_with_progress};
 use crate::trace::{Overrides, Trace};
 
 #[derive(clap::Args)]
@@ -68,7 +68,14 @@ impl Args {
     /// What opens the debugger on a finding, in the order of threads that it was found in.
     fn command_for(&self, trace: &Path, finding: &Finding) -> Option<String> {
         let overrides = Overrides { schedule: finding.schedule.or(self.overrides.schedule), ..self.overrides.clone() };
-        Some(super::tui_command(trace, &overrides, finding.position, finding.sides.first()?.thread))
+        match finding.sides.first() {
+            Some(side) => Some(super::tui_command_at(trace, &overrides, finding.position, side.thread)),
+            // A launch without PTX has made it.
+            None if finding.kind == Kind::Nan => {
+                Some(format!("{} --launch {}", super::tui_command(trace, &overrides), finding.position.launch))
+            }
+            None => None,
+        }
     }
 }
 

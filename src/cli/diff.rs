@@ -123,7 +123,7 @@ pub fn run(args: &Args) -> Result {
     let stop = report.difference.as_ref().and_then(diff::LaunchDifference::stop);
     let command = stop
         .filter(|_| recipe.bare.is_none())
-        .map(|(position, thread)| super::tui_command(&recipe.path, &recipe.overrides, position, thread));
+        .map(|(position, thread)| super::tui_command_at(&recipe.path, &recipe.overrides, position, thread));
     if args.json {
         let mut value = json!(report);
         value["command"] = command.into();

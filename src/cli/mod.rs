@@ -160,8 +160,12 @@ fn noted(trace: Trace) -> Arc<Trace> {
 }
 
 /// What opens the debugger on a thread at a position.
-fn tui_command(trace: &Path, overrides: &Overrides, position: Position, Dim3([x, y, z]): Dim3) -> String {
+fn tui_command_at(trace: &Path, overrides: &Overrides, position: Position, Dim3([x, y, z]): Dim3) -> String {
+    format!("{} --at {position} --thread {x},{y},{z}", tui_command(trace, overrides))
+}
+
+fn tui_command(trace: &Path, overrides: &Overrides) -> String {
     let words = [trace.display().to_string()].into_iter().chain(overrides.arguments());
     let quoted: Vec<_> = words.map(|word| shlex::try_quote(&word).map_or(word.clone(), String::from)).collect();
-    format!("wys-tui {} --at {position} --thread {x},{y},{z}", quoted.join(" "))
+    format!("wys-tui {}", quoted.join(" "))
 }

@@ -4,7 +4,7 @@ use super::debuggee::Debuggee;
 use super::error::Error;
 use super::navigate::run::StopAt;
 use super::reply::Event;
-use crate::checks::{self, CheckOptions, Finding};
+use crate::checks::Finding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Catch {
@@ -32,9 +32,8 @@ impl Catcher {
     pub fn stop_at(&mut self, debuggee: &Debuggee, events: &mut Vec<Event>) -> Result<StopAt<'_>, Error> {
         let Catch { bad_accesses, nans, findings } = self.wanted;
         if findings && self.findings.is_none() {
-            let progress = &debuggee.timeline.progress;
-            let report = checks::check(debuggee.trace(), &CheckOptions::default(), &progress.interrupt)?;
-            if progress.is_interrupted() {
+            let report = debuggee.check()?;
+            if debuggee.timeline.progress.is_interrupted() {
                 return Err(Error::Interrupted(None));
             }
             self.findings = Some(report.findings.clone());

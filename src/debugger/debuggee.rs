@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use super::error::{Error, LocationError};
 use super::expression::Scope;
+use super::placeholder::as_recorded;
 use super::symbols::{Location, Sources, Symbols};
 use super::thread::{Coordinates, Moment, Thread};
 use super::timeline::{Provenance, Timeline};
 use super::triton::{NoTiles, Route, RoutePosition, Statement, Statements};
+use crate::checks::{self, CheckOptions, Report};
 use crate::machine::{Launch, Memory, Pc, Program, RegisterId, Registers, SourceLine, Status};
 use crate::ptx::Place;
 use crate::trace::{Trace, brief_name};
@@ -118,6 +120,11 @@ impl Debuggee {
 
     pub fn trace(&self) -> &Arc<Trace> {
         self.timeline.trace()
+    }
+
+    /// Runs the checks on the launches that the trace really has.
+    pub fn check(&self) -> Result<Report, Error> {
+        Ok(checks::check(&as_recorded(self.trace()), &CheckOptions::default(), &self.timeline.progress.interrupt)?)
     }
 
     pub fn launch(&self) -> &Launch {

@@ -35,3 +35,16 @@ pub fn with_runnable_launch(trace: Arc<Trace>) -> Result<Arc<Trace>, TraceError>
     });
     Ok(longer.into())
 }
+
+/// Undoes [`with_runnable_launch`], for what must count only real launches.
+pub fn as_recorded(trace: &Arc<Trace>) -> Arc<Trace> {
+    if !trace.launches.last().is_some_and(is_placeholder) {
+        return trace.clone();
+    }
+    let mut shorter = Trace::clone(trace);
+    shorter.launches.pop();
+    for buffer in &mut shorter.buffers {
+        buffer.lifetime.end = buffer.lifetime.end.min(shorter.launches.len());
+    }
+    shorter.into()
+}

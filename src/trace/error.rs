@@ -35,6 +35,9 @@ fn nearest<T>(wanted: &str, known: impl IntoIterator<Item = T>, name_of: impl Fn
     }
     // A mangled name holds the plain one, which is what people type.
     let likeness = |name: &str| {
+        if name.eq_ignore_ascii_case(wanted) {
+            return 1.0;
+        }
         let contained = if wanted.len() > 2 && name.contains(wanted) { 0.8 } else { 0.0 };
         strsim::normalized_damerau_levenshtein(start(wanted), start(name)).max(contained)
     };

@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::state::{App, Checked, Message, Overlay, Pager, PagerContent, Pane};
-use crate::checks::{self, CheckOptions};
 use crate::debugger::command::Goal;
 use crate::debugger::{Answer, Command, Direction, Error, Event, Location, Reply, StopReason, text};
 use crate::machine::Status;
@@ -160,8 +159,7 @@ impl App {
     }
 
     fn check(&mut self) -> Result<(), Error> {
-        let interrupt = &self.debugger.progress().interrupt;
-        let report = checks::check(self.debuggee().trace(), &CheckOptions::default(), interrupt)?;
+        let report = self.debuggee().check()?;
         let verdict = report.verdict();
         let has_entries = !report.findings.is_empty() || !report.notes.is_empty();
         self.say(format!("{verdict}.{}", if has_entries { " Enter goes to the one that is selected." } else { "" }));

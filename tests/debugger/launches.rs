@@ -1,6 +1,6 @@
 //! What one launch hands to the next.
 
-use crate::support::{Case, after, allocate, launch, library, says, session};
+use crate::support::{Case, after, allocate, launch, library, open, says, session, wys};
 
 /// Each block adds 200 to `out[0]`, without an atomic.
 pub const RACY_COUNT: &str = "mov.u32 %i, 0;
@@ -62,7 +62,7 @@ fn origin_follows_an_address_through_a_pool_to_a_launch_without_ptx() {
     let case = Case::new("", &launches).with("first", &[1, 2]).with("second", &[1, 3]);
     assert_eq!(
         session(&case.trace(), "origin out[1]"),
-        "out[1] = 3: launch 1 (gemm) wrote it, and the trace has no PTX for that.\n"
+        "out[1] = 3: launch 1 (gemm) wrote it, and the trace has no PTX for that. `launch 1` shows what it was given.\n"
     );
 }
 
@@ -98,6 +98,10 @@ fn until_nan_names_each_launch_without_ptx_that_made_one() {
 
     let without_any_ptx = Case::new("", &launches[..2]).with("inf.bin", &infinity);
     says(&without_any_ptx.trace(), "print out[0]; until nan", &["out[0] = inf", "Launch 0 ("]);
+    let verdict = open(&without_any_ptx.trace(), 1 << 20).debuggee().check().unwrap().verdict();
+    assert!(verdict.starts_with("0 of 2 launches checked"), "{verdict}");
+    let report = String::from_utf8(wys(&["check", "--nan", &without_any_ptx.trace()]).stdout).unwrap();
+    assert!(report.contains(" --launch 0\n"), "{report}");
 }
 
 #[test]

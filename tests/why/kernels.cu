@@ -40,3 +40,10 @@ extern "C" __global__ void half_staged(const float *in, float *out) {
 extern "C" __global__ void tally(const int *in, int *total) {
     atomicAdd(total, in[threadIdx.x] * in[threadIdx.x] + 1);
 }
+
+extern "C" __global__ void moments(const float *in, float *out, int n) {
+    float mean = in[0] / n;
+    float variance = in[1] / n;
+    out[0] = mean;
+    out[1] = variance;
+}

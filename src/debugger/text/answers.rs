@@ -49,7 +49,15 @@ pub(super) fn answer(answer: &Answer) -> Vec<String> {
         Answer::ChooseInput(inputs) => {
             ["Which input? Say `origin #N`:".into()].into_iter().chain(numbered(inputs)).collect()
         }
-        Answer::NoInstruction(value, writer) => vec![format!("{value}: {}.", outside_writer(writer))],
+        Answer::NoInstruction(value, writer) => {
+            let next = match writer {
+                OutsideWriter::LaunchWithoutPtx { launch, .. } => {
+                    format!(" `launch {launch}` shows what it was given.")
+                }
+                _ => String::new(),
+            };
+            vec![format!("{value}: {}.{next}", outside_writer(writer))]
+        }
         Answer::Help(verbs) => table(verbs, |verb| [verb.synopsis(), verb.usage().help.into()]),
         Answer::Position(here, fault) => place(here).into_iter().chain(fault.iter().map(ToString::to_string)).collect(),
         Answer::Registers(registers) => {
@@ -86,7 +94,9 @@ pub(super) fn answer(answer: &Answer) -> Vec<String> {
             let lines = steps.iter().map(|step| format!("{} <- {}", step.value, trail_writer(step)));
             or_else(lines.collect(), "The trail is empty.")
         }
-        Answer::Output(output) => or_else(output.lines().map(String::from).collect(), "Nothing has been printed."),
+        Answer::Output(output) => {
+            or_else(output.lines().map(String::from).collect(), "No kernel has printed anything.")
+        }
     }
 }
 

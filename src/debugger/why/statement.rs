@@ -232,10 +232,11 @@ impl<'a> Walk<'a> {
             let taken = Taken { datum, role: input.role, ty, bits, weight: input.weight.unwrap_or(weight), route };
             self.pending.push_back(Pending { taken, is_test });
             if let Datum::Defined(definition) = datum
-                && input.role == Role::Value
+                && (input.role == Role::Value || is_test)
                 && let Some(test) = flow.test_that_kept(input.place, definition)
             {
-                self.add_test(test, false);
+                // Where `a && b` is a branch, the comparison that made it false is the one that kept `b` from being tried.
+                self.add_test(test, is_test);
             }
         }
     }
@@ -265,7 +266,8 @@ impl<'a> Walk<'a> {
         let is_literal = is_choice && dependence.is_copy && self.is_literal(&dependence);
         let is_in_register = matches!(definition.target, Target::Result { .. });
         // Compilers put a register's first value on any line that suits them, so only a stored literal gets a row.
-        let is_folded = dependence.is_copy && (is_in_register || !is_literal);
+        let is_folded =
+            dependence.is_copy && (is_in_register || !is_literal) || self.converts_param(definition, &dependence);
         if is_literal && is_in_register && pending.taken.role == Role::Value {
             let ty = self.slicer.type_of(definition, pending.taken.ty);
             self.statement.taken.push(Taken { datum: Datum::Constant(pending.taken.bits), ty, ..pending.taken });
@@ -280,7 +282,7 @@ impl<'a> Walk<'a> {
         if pending.taken.role == Role::Value && is_in_register {
             let branch = if is_choice { flow.branch_before(definition) } else { None };
             for test in flow.guard_of(definition).into_iter().chain(branch) {
-                self.add_test(test, false);
+                self.add_test(test, pending.is_test);
             }
         }
         self.take_in(pending, definition, dependence);
@@ -325,6 +327,26 @@ impl<'a> Walk<'a> {
         let flow = self.slicer.flow;
         let register = flow.log.instruction(definition.step).results[index].register();
         register.is_some_and(|id| flow.program().def_use.writers(id).len() > 1)
+    }
+
+    /// Compilers convert a param once, on the line of its first use. A row for that would pass for the line's own result.
+    fn converts_param(&self, definition: Definition, dependence: &Dependence) -> bool {
+        let is_conversion =
+            matches!(self.slicer.flow.log.instruction(definition.step).operation, Operation::Convert(_));
+        is_conversion && self.has_only_params(dependence)
+    }
+
+    fn has_only_params(&self, dependence: &Dependence) -> bool {
+        let flow = self.slicer.flow;
+        let is_param = |datum| match datum {
+            Datum::Param { .. } => true,
+            Datum::Defined(definition) if !self.is_one_of_several(definition) => {
+                let earlier = flow.dependence(definition);
+                earlier.is_copy && self.has_only_params(&earlier)
+            }
+            _ => false,
+        };
+        dependence.inputs.iter().flat_map(|input| flow.contents(input.place)).all(is_param)
     }
 
     /// Whether a copy is of a literal, which the compiler may have put in a register of its own long before.

@@ -64,7 +64,7 @@ impl App {
             },
             wrong: None,
             heading,
-            description: if may_be_stale { "left over?".into() } else { String::new() },
+            description: if may_be_stale { "old bytes?".into() } else { String::new() },
         };
         self.draw_matrix(frame, area, matrix);
     }

@@ -247,7 +247,7 @@ impl App {
         }
         let writer = self.recorded_writer();
         if writer.is_none() {
-            self.say("No earlier launch of the trace changed this tensor's buffer.");
+            self.say("No earlier launch of the trace changed this tensor, so it came from the host or from before the trace.");
         }
         writer.map(|number| Command::Launch(number).into())
     }
