@@ -54,7 +54,7 @@ pub fn factors<S: Simd>(format: Format, words: u32x16<S>) -> Factors<S> {
 }
 
 /// The value and the exponent of one operand.
-#[inline(always)]
+#[inline]
 pub fn factor(format: Format, bits: u32) -> (f32, i32) {
     dispatch!(Level::baseline(), simd => {
         let Factors { values, exponents } = factors(format, u32x16::splat(simd, bits));

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16, i32x16, u32x16};
 
-use super::tile::{self, LeftSlice, Operands, Picks, Sums};
+use super::tile::{self, Aligned, LeftSlice, Operands, Picks, Sums};
 use super::unpack::{Left, Right, unpack};
 use super::{Element, Register, TensorCore};
 
@@ -162,18 +162,20 @@ fn multiply_with<S: Simd, const LEFT: usize, const RIGHT: usize>(
         Some(sparsity) if LEFT != RIGHT => sparsity.picks(product.a),
         _ => [[0; 64]; LEFT],
     };
-    let (left, right) = (&mut Left::<LEFT>::new(), &mut Right::<RIGHT>::new());
-    unpack(simd, product.a, a.as_flattened().as_chunks().0, left);
+    let Aligned([left, left_exponents]) = &mut Aligned([[[0; _]; LEFT]; 2]);
+    let Aligned((right, right_exponents)) = &mut Aligned(([[[0; _]; RIGHT]; 2], [[[0; _]; RIGHT]; 1]));
+    unpack(simd, product.a, a.as_flattened().as_chunks().0, Left { values: left, exponents: left_exponents });
     // Unlike `chunks_exact`, this needs no division, which is slow beside so short a product.
     let (mut later_b, mut later_c) = (b, c);
     let c_registers = if product.sum == Element::F16 { 2 } else { 4 };
     while let Some(b) = later_b.split_off(..a.len() * RIGHT / LEFT)
         && let Some(c) = later_c.split_off_mut(..c_registers)
     {
-        unpack(simd, product.b, b, right);
+        let [even, odd] = right;
+        unpack(simd, product.b, b, Right { even, odd, exponents: &mut right_exponents[0] });
         for band in 0..4 {
-            let values = Operands { left: &left.values, right: &right.values, picks, band };
-            let exponents = Operands { left: &left.exponents, right: &right.exponents, picks, band };
+            let values = Operands { left, right, picks, band };
+            let exponents = Operands { left: left_exponents, right: right_exponents, picks, band };
             let old = &tile::read_sums(c, band);
             let new = match product.sum {
                 Element::S32 => add_integers(simd, values, product.saturate, old),

@@ -27,6 +27,10 @@ pub type RightSlice = [u32; 16];
 /// For each operand in the slices of a sparse A, the row among the slices of B that it multiplies.
 pub type Picks<const SLICES: usize> = [LeftSlice<u8>; SLICES];
 
+/// Keeps the vectors of an array on the stack from straddling cache lines.
+#[repr(align(64))]
+pub struct Aligned<T>(pub T);
+
 #[inline(always)]
 pub fn halves<S: Simd>(simd: S, register: &Register) -> [u32x16<S>; 2] {
     [u32x16::from_slice(simd, &register[..16]), u32x16::from_slice(simd, &register[16..])]

@@ -17,34 +17,19 @@ pub trait Unpacked {
 }
 
 /// The slices of A. Each word of `exponents` holds its exponent twice.
-#[repr(align(64))]
-pub struct Left<const SLICES: usize> {
-    pub values: [LeftSlice<u32>; SLICES],
-    pub exponents: [LeftSlice<u32>; SLICES],
+pub struct Left<'a> {
+    pub values: &'a mut [LeftSlice<u32>],
+    pub exponents: &'a mut [LeftSlice<u32>],
 }
 
 /// The slices of 8 columns of B. Each word of `exponents` holds those of an even column and of the next.
-#[repr(align(64))]
-pub struct Right<const SLICES: usize> {
-    pub values: [[RightSlice; SLICES]; 2],
-    pub exponents: [[RightSlice; SLICES]; 1],
+pub struct Right<'a> {
+    pub even: &'a mut [RightSlice],
+    pub odd: &'a mut [RightSlice],
+    pub exponents: &'a mut [RightSlice],
 }
 
-impl<const SLICES: usize> Left<SLICES> {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self { values: [[0; _]; _], exponents: [[0; _]; _] }
-    }
-}
-
-impl<const SLICES: usize> Right<SLICES> {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self { values: [[[0; _]; _]; _], exponents: [[[0; _]; _]; _] }
-    }
-}
-
-impl<const SLICES: usize> Unpacked for Left<SLICES> {
+impl Unpacked for Left<'_> {
     #[inline(always)]
     fn arrange<S: Simd>(simd: S, register: &Register) -> [u32x16<S>; 2] {
         tile::halves(simd, register)
@@ -61,7 +46,7 @@ impl<const SLICES: usize> Unpacked for Left<SLICES> {
     }
 }
 
-impl<const SLICES: usize> Unpacked for Right<SLICES> {
+impl Unpacked for Right<'_> {
     #[inline(always)]
     fn arrange<S: Simd>(simd: S, register: &Register) -> [u32x16<S>; 2] {
         tile::right_words(simd, register)
@@ -70,9 +55,9 @@ impl<const SLICES: usize> Unpacked for Right<SLICES> {
     #[inline(always)]
     fn keep<S: Simd>(&mut self, register: usize, part: usize, parts: usize, [even, odd]: [Factors<S>; 2]) {
         let slice = register * parts + part;
-        self.values[0][slice] = even.values.to_bits().to_array();
-        self.values[1][slice] = odd.values.to_bits().to_array();
-        self.exponents[0][slice] = paired(even.exponents, odd.exponents);
+        self.even[slice] = even.values.to_bits().to_array();
+        self.odd[slice] = odd.values.to_bits().to_array();
+        self.exponents[slice] = paired(even.exponents, odd.exponents);
     }
 }
 
@@ -81,8 +66,17 @@ fn paired<S: Simd>(low: i32x16<S>, high: i32x16<S>) -> [u32; 16] {
     (low & 0xffff | high << 16).cast_unsigned().to_array()
 }
 
+/// It is not inlined, so that products of all shapes share its code.
+#[inline(never)]
+pub fn unpack<S: Simd>(simd: S, element: Element, registers: &[Register], mut into: impl Unpacked) {
+    simd.vectorize(
+        #[inline(always)]
+        move || unpack_any(simd, element, registers, &mut into),
+    );
+}
+
 #[inline(always)]
-pub fn unpack<S: Simd>(simd: S, element: Element, registers: &[Register], into: &mut impl Unpacked) {
+fn unpack_any<S: Simd>(simd: S, element: Element, registers: &[Register], into: &mut impl Unpacked) {
     // The common types get code with their own constants.
     match element {
         Element::F16 => unpack_as(simd, Element::F16, registers, into),
