@@ -37,7 +37,7 @@ elements!(u8: "u8", u16: "u16", u32: "u32", u64: "u64", i8: "s8", i16: "s16", i3
 #[must_use]
 pub struct Kernel {
     ptx: String,
-    launch: document::Launch,
+    launch: document::LaunchEntry,
     files: Vec<(String, Vec<u8>)>,
     timeout: Duration,
 }
@@ -45,12 +45,12 @@ pub struct Kernel {
 impl Kernel {
     /// The kernel of this name, mangled or plain, in a module of PTX. By default it is one block of 32 threads.
     pub fn new(ptx: impl Into<String>, name: &str) -> Self {
-        let launch = document::Launch {
+        let launch = document::LaunchEntry {
             module: MODULE.into(),
             kernel: name.into(),
             grid: Dim3::ONE,
             block: Dim3([32, 1, 1]),
-            ..document::Launch::default()
+            ..document::LaunchEntry::default()
         };
         Self { ptx: ptx.into(), launch, files: Vec::new(), timeout: Duration::MAX }
     }
@@ -154,7 +154,7 @@ impl Kernel {
         let module = Module::parse(MODULE, self.ptx.clone())?;
         let kernel =
             choose_kernel(&module, Some(&self.launch.kernel)).map_err(|cause| TraceError::file(MODULE, cause))?;
-        let launch = document::Launch { kernel: kernel.name.clone(), ..self.launch.clone() };
+        let launch = document::LaunchEntry { kernel: kernel.name.clone(), ..self.launch.clone() };
         Ok(Draft::of(&module, launch, self.files.clone()))
     }
 

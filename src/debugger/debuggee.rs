@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::error::{Error, LocationError};
 use super::expression::Scope;
-use super::placeholder::as_recorded;
 use super::symbols::{Location, Sources, Symbols};
 use super::thread::{Coordinates, Moment, Thread};
 use super::timeline::{Provenance, Timeline};
@@ -18,6 +17,8 @@ use crate::trace::{Trace, brief_name};
 
 pub struct Debuggee {
     pub(super) timeline: Timeline,
+    /// The timeline's trace, without the placeholder launch that it gets if it has no PTX.
+    pub(super) recorded: Arc<Trace>,
     pub(super) symbols: Symbols,
     pub sources: Sources,
     pub(super) statements: Statements,
@@ -47,11 +48,12 @@ pub struct Frame {
 }
 
 impl Debuggee {
-    pub(super) fn new(timeline: Timeline) -> Self {
+    pub(super) fn new(timeline: Timeline, recorded: Arc<Trace>) -> Self {
         let mut debuggee = Self {
             symbols: Symbols::new(timeline.launch()),
             sources: Sources::new(timeline.trace().clone()),
             timeline,
+            recorded,
             statements: Statements::default(),
             selected_frame: 0,
             saved_registers: None,
@@ -124,7 +126,7 @@ impl Debuggee {
 
     /// Runs the checks on the launches that the trace really has.
     pub fn check(&self) -> Result<Report, Error> {
-        Ok(checks::check(&as_recorded(self.trace()), &CheckOptions::default(), &self.timeline.progress.interrupt)?)
+        Ok(checks::check(&self.recorded, &CheckOptions::default(), &self.timeline.progress.interrupt)?)
     }
 
     pub fn launch(&self) -> &Launch {

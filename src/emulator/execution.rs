@@ -72,7 +72,7 @@ pub fn run(
 /// For a call of a library, which `compute` carries out. It is saved as a launch without PTX.
 pub fn run_library(
     gpu: &mut Gpu,
-    event: &wire::Launch,
+    event: &wire::LaunchEvent,
     reporter: &Reporter,
     policy: Policy,
     compute: impl FnOnce(&mut DeviceMemory) -> Outcome,
@@ -139,7 +139,7 @@ fn interpret(gpu: &mut Gpu, launch: &KernelLaunch, passes_bad_accesses: bool, in
 
 fn begin_saving<'s>(
     gpu: &mut Gpu,
-    event: &wire::Launch,
+    event: &wire::LaunchEvent,
     variables: &Variables,
     server: &'s Server,
     policy: Policy,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::execute::StackLimit;
 use super::memory::{AddressSpace, MAX_SHARED, RANK_SHIFT, Storage};
-use super::preset::{Preset, Scope};
+use super::preset::{Preset, Uniformity};
 use super::registers::{LANES, Lanes, Mask, Reg, Registers, Slot, each_lane};
 use super::{Pc, Position, Program, ThreadOrder, WarpId};
 use crate::card::Card;
@@ -81,13 +81,13 @@ impl Launch {
             block_presets: Vec::new(),
             thread_presets: Vec::new(),
         };
-        launch.block_presets = launch.presets(Scope::Block).collect();
+        launch.block_presets = launch.presets(Uniformity::Block).collect();
         let rows = |preset: Preset| {
             let warps = (0..launch.warps_per_block()).map(|warp| WarpId { block: 0, warp });
             warps.map(|warp| each_lane(|lane| preset.value(&launch, warp, lane) as u32)).collect()
         };
         launch.thread_presets =
-            launch.presets(Scope::Thread).map(|(slot, preset)| (slot.typed(), rows(preset))).collect();
+            launch.presets(Uniformity::Thread).map(|(slot, preset)| (slot.typed(), rows(preset))).collect();
         Ok(launch)
     }
 
@@ -211,14 +211,14 @@ impl Launch {
         }
     }
 
-    fn presets(&self, scope: Scope) -> impl Iterator<Item = (Slot, Preset)> {
-        self.program.presets.iter().copied().filter(move |(_, preset)| preset.scope(self) == scope)
+    fn presets(&self, uniformity: Uniformity) -> impl Iterator<Item = (Slot, Preset)> {
+        self.program.presets.iter().copied().filter(move |(_, preset)| preset.uniformity(self) == uniformity)
     }
 
     /// Registers for any warp of this launch. They can be used again for another.
     pub(super) fn new_registers(&self) -> Registers {
         let mut registers = Registers::new(self.program.allocation);
-        for (slot, preset) in self.presets(Scope::Launch) {
+        for (slot, preset) in self.presets(Uniformity::Launch) {
             registers.fill(slot, preset.value(self, WarpId::default(), 0), Mask::MAX);
         }
         registers

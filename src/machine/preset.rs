@@ -24,9 +24,9 @@ pub enum Preset {
     Special(Special),
 }
 
-/// What a preset's value can differ between.
+/// What a preset's value can differ between: launches only, blocks too, or threads too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum Uniformity {
     Launch,
     Block,
     Thread,
@@ -45,16 +45,16 @@ impl Preset {
     }
 
     pub fn differs_between_threads(self, launch: &Launch) -> bool {
-        self.scope(launch) == Scope::Thread
+        self.uniformity(launch) == Uniformity::Thread
     }
 
-    pub fn scope(self, launch: &Launch) -> Scope {
+    pub fn uniformity(self, launch: &Launch) -> Uniformity {
         use Special::*;
         match self {
-            Self::Special(Tid(_) | LaneId | WarpId | LaneMask { .. }) => Scope::Thread,
-            Self::Special(Ctaid(_) | ClusterId(_) | ClusterCtaid(_) | ClusterRank | SmId) => Scope::Block,
-            Self::Shared { .. } if launch.cluster.volume() > 1 => Scope::Block,
-            _ => Scope::Launch,
+            Self::Special(Tid(_) | LaneId | WarpId | LaneMask { .. }) => Uniformity::Thread,
+            Self::Special(Ctaid(_) | ClusterId(_) | ClusterCtaid(_) | ClusterRank | SmId) => Uniformity::Block,
+            Self::Shared { .. } if launch.cluster.volume() > 1 => Uniformity::Block,
+            _ => Uniformity::Launch,
         }
     }
 

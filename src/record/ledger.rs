@@ -14,7 +14,7 @@ use super::process::Extent;
 use super::range_map::RangeMap;
 use super::wire;
 use crate::ptx::{Initial, Type};
-use crate::trace::document::{Alloc, Launch};
+use crate::trace::document::{Alloc, LaunchEntry};
 use crate::trace::{ViewEntry, dense_strides};
 
 struct Buffer {
@@ -87,11 +87,11 @@ impl Ledger {
     }
 
     /// Frees the buffers in `range` that lie in this allocation.
-    pub fn free(&mut self, range: Range<u64>, allocation: u64, launch: &mut Launch) {
+    pub fn free(&mut self, range: Range<u64>, allocation: u64, launch: &mut LaunchEntry) {
         self.free_if(range, launch, |_, buffer| buffer.allocation == allocation);
     }
 
-    fn free_if(&mut self, range: Range<u64>, launch: &mut Launch, is_over: impl Fn(&Range<u64>, &Buffer) -> bool) {
+    fn free_if(&mut self, range: Range<u64>, launch: &mut LaunchEntry, is_over: impl Fn(&Range<u64>, &Buffer) -> bool) {
         let over = self.buffers.overlapping(range).filter(|(range, buffer)| is_over(range, buffer));
         for range in Vec::from_iter(over.map(|(range, _)| range)) {
             launch.free.extend(self.buffers.remove(range).iter().map(|(_, buffer)| buffer.contents.name().into()));
@@ -99,7 +99,7 @@ impl Ledger {
     }
 
     /// Makes sure that the trace has this extent as a buffer.
-    pub fn hold(&mut self, extent: &Extent, guess: Guess, launch: &mut Launch) -> Key {
+    pub fn hold(&mut self, extent: &Extent, guess: Guess, launch: &mut LaunchEntry) -> Key {
         let tensor = &extent.tensor;
         let range = tensor.range.clone();
         let declared_type = tensor.element.as_deref().and_then(Type::from_name);
@@ -130,7 +130,7 @@ impl Ledger {
     }
 
     /// The buffers that the trace already has inside a pool, and the gaps between them.
-    pub fn split(&mut self, pool: &Extent, launch: &mut Launch) -> (Vec<Key>, Vec<Range<u64>>) {
+    pub fn split(&mut self, pool: &Extent, launch: &mut LaunchEntry) -> (Vec<Key>, Vec<Range<u64>>) {
         let range = pool.tensor.range.clone();
         self.free_if(range.clone(), launch, |found, buffer| {
             buffer.allocation != pool.allocation || found.start < range.start || found.end > range.end

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use twox_hash::XxHash3_128;
 
 use super::abi::cubin_size;
-use super::wire::Launch;
+use super::wire::LaunchEvent;
 use crate::ptx::Module;
 use crate::ptx::fatbin::{self, Entry};
 use crate::ptx::link::link;
@@ -58,7 +58,7 @@ impl Compiled {
     }
 
     /// The PTX that `launch` runs, out of the image that its kernel was loaded from.
-    pub fn find(&mut self, image: &[u8], launch: &Launch) -> Image {
+    pub fn find(&mut self, image: &[u8], launch: &LaunchEvent) -> Image {
         match cubin_size(image).and_then(|_| self.ptx_of(image)) {
             Some(ptx) => from_text(&ptx),
             None => ptx_in(image, launch.device.sm, launch.virtual_architecture, Some(&launch.kernel)),

@@ -28,7 +28,7 @@ use super::wire::{self, MemoryEvent, Tensor};
 use super::{Device, Process, Writer, polling};
 use crate::gpu::fingerprint::{CHUNK, merged, pieces};
 use crate::ptx::{Module, Type};
-use crate::trace::document::{self, Launch, Param, Patch};
+use crate::trace::document::{self, LaunchEntry, Param, Patch};
 use crate::trace::limits::MAX_HOST_LOG;
 use crate::trace::{CType, Dim3, Loss, LossKind, brief_name, check_shape, little_endian};
 
@@ -81,7 +81,7 @@ pub struct Summary {
 
 /// A launch whose inputs are saved.
 pub struct Started {
-    launch: Launch,
+    launch: LaunchEntry,
     /// Its PTX, if that is known to be what runs.
     module: Option<Arc<Module>>,
     /// All that it can reach.
@@ -159,7 +159,7 @@ impl Recorder {
     pub fn begin(
         &mut self,
         process: &mut Process,
-        event: &wire::Launch,
+        event: &wire::LaunchEvent,
         device: &mut dyn Device,
     ) -> io::Result<Option<Started>> {
         let wire::Geometry { grid, block, cluster, shared, cooperative, .. } = event.geometry;
@@ -175,7 +175,7 @@ impl Recorder {
         });
         self.writer.start_launch()?;
         let stack = Some(event.stack).filter(|&stack| stack > DEFAULT_STACK).unwrap_or(0);
-        let launch = Launch {
+        let launch = LaunchEntry {
             kernel: event.kernel.clone(),
             grid,
             block,
@@ -185,7 +185,7 @@ impl Recorder {
             stack,
             variables: device.variable_area(),
             depth: event.depth,
-            ..Launch::default()
+            ..LaunchEntry::default()
         };
         let mut started = Started {
             launch,
@@ -206,7 +206,7 @@ impl Recorder {
             // The buffers that it has freed and allocated must still be written down.
             self.invalidate(&started);
             let no_ptx = Some(format!("it could not be saved: {error}"));
-            started.launch = Launch {
+            started.launch = LaunchEntry {
                 module: String::new(),
                 marked: None,
                 no_ptx,
@@ -228,7 +228,7 @@ impl Recorder {
     fn save_inputs(
         &mut self,
         process: &mut Process,
-        event: &wire::Launch,
+        event: &wire::LaunchEvent,
         device: &mut dyn Device,
         started: &mut Started,
     ) -> io::Result<()> {
@@ -440,7 +440,7 @@ impl Recorder {
             process.apply(MemoryEvent::WrittenSomewhere);
             self.allowance.used += self.writer.size().saturating_sub(started.size_before);
         }
-        let launch = Launch {
+        let launch = LaunchEntry {
             after: after.as_ref().ok().cloned().flatten(),
             stdout: output.filter(|printed| !printed.is_empty()),
             fault,

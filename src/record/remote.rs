@@ -9,7 +9,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::eager::Eager;
-use super::wire::{Answer, BUFFER_SIZE, Launch, Message, Request, Selection, Site, Wire};
+use super::wire::{Answer, BUFFER_SIZE, LaunchEvent, Message, Request, Selection, Site, Wire};
 use super::{Device, Process, Recorder, Summary};
 use crate::ptx::demangle;
 use crate::trace::host::Action;
@@ -166,7 +166,7 @@ impl Server {
     }
 
     /// Returns the request that ends the talk of this launch.
-    fn save(&self, launch: &Launch, process: &mut Process, hook: &mut Link) -> io::Result<Request> {
+    fn save(&self, launch: &LaunchEvent, process: &mut Process, hook: &mut Link) -> io::Result<Request> {
         let mut recorder = self.recorder();
         if recorder.leaves_out(process, launch, hook)? {
             return Ok(Request::LeaveOut);

@@ -66,15 +66,15 @@ impl Device for Memory {
     }
 }
 
-fn event(out: u64) -> wire::Launch {
-    wire::Launch {
+fn event(out: u64) -> wire::LaunchEvent {
+    wire::LaunchEvent {
         kernel: "k".into(),
         image: Some(1),
         virtual_architecture: 90,
         device: DeviceInfo { ordinal: 0, name: "Test".into(), sm: 90, multiprocessors: 4 },
         geometry: Geometry { grid: [1; 3], block: [1; 3], ..Geometry::default() },
         params: vec![bytemuck::bytes_of(&[7, LINK]).into(), out.to_le_bytes().into()],
-        ..wire::Launch::default()
+        ..wire::LaunchEvent::default()
     }
 }
 
@@ -105,7 +105,7 @@ impl Program {
         self.process.apply(MemoryEvent::Allocated { range, kind: MemoryKind::Device, device: Some(0), owner: 1 });
     }
 
-    fn begin(&mut self, event: &wire::Launch) -> Started {
+    fn begin(&mut self, event: &wire::LaunchEvent) -> Started {
         (self.memory.bytes_hashed, self.memory.bytes_read) = (0, 0);
         self.recorder.begin(&mut self.process, event, &mut self.memory).unwrap().unwrap()
     }
@@ -115,7 +115,7 @@ impl Program {
         self.recorder.finish(&mut self.process, started, fault, output, &mut self.memory).unwrap();
     }
 
-    fn launch(&mut self, event: &wire::Launch) {
+    fn launch(&mut self, event: &wire::LaunchEvent) {
         let started = self.begin(event);
         let words = &mut self.memory.words;
         words.insert(little_endian(&event.params[1]), words[&words[&LINK]] + words[&STEP]);
@@ -127,7 +127,7 @@ impl Program {
     fn library_launch(&mut self, address: u64, word: u64) {
         let image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
         let own = std::mem::replace(&mut self.memory.image, image);
-        let started = self.begin(&wire::Launch { image: Some(2), ..event(address) });
+        let started = self.begin(&wire::LaunchEvent { image: Some(2), ..event(address) });
         self.memory.words.insert(address, word);
         self.finish(started, None, None);
         self.memory.image = own;
@@ -266,7 +266,7 @@ fn a_launch_without_ptx_keeps_its_effects_and_says_why_it_cannot_run() {
 fn nobody_is_told_to_build_pytorch_again() {
     let mut program = Program::new(64);
     program.memory.image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();
-    program.launch(&wire::Launch { kernel: "_ZN2at6native4fillEPf".into(), ..event(OUT) });
+    program.launch(&wire::LaunchEvent { kernel: "_ZN2at6native4fillEPf".into(), ..event(OUT) });
     assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with("it is a kernel of PyTorch"));
 }
 
@@ -290,7 +290,7 @@ fn a_kernel_belongs_to_the_binary_that_launches_it_unless_it_is_in_a_graph() {
             ..Site::default()
         };
         program.recorder.log(&mut program.process, &site, None, Action::UNSAVED_LAUNCH);
-        program.launch(&wire::Launch { kernel: kernel.into(), ..event(OUT) });
+        program.launch(&wire::LaunchEvent { kernel: kernel.into(), ..event(OUT) });
         assert!(program.open().launches[0].no_ptx.as_ref().unwrap().starts_with(reason), "{kernel}");
     }
 }
@@ -300,7 +300,7 @@ fn launches_without_ptx_are_left_out_once_they_have_had_their_share() {
     let mut program = Program::new(64);
     program.recorder.limit_launches_without_ptx(0);
     let leaves_out = |program: &mut Program, image| {
-        let event = wire::Launch { image: Some(image), ..event(OUT) };
+        let event = wire::LaunchEvent { image: Some(image), ..event(OUT) };
         program.recorder.leaves_out(&mut program.process, &event, &mut program.memory).unwrap()
     };
     program.launch(&event(OUT));
@@ -346,7 +346,7 @@ fn a_view_names_the_buffer_that_replaced_an_older_one() {
     let tensor =
         Tensor { range: INPUT..INPUT + 64, name: Some(name.clone()), element: Some(element.clone()), shape: vec![8] };
     let view = wire::View { name: "row".into(), address: INPUT + 8, element, shape: vec![2], strides: vec![1] };
-    program.launch(&wire::Launch { tensors: vec![tensor], views: vec![view], ..event(OUT) });
+    program.launch(&wire::LaunchEvent { tensors: vec![tensor], views: vec![view], ..event(OUT) });
     let trace = program.replayed();
     assert_eq!(trace.element_at(1, INPUT + 16).unwrap(), "row[1]");
     assert_eq!(trace.element_at(1, INPUT + 40).unwrap(), "x[5]");
@@ -358,7 +358,7 @@ fn in_a_pool_each_tensor_has_its_own_bounds() {
     program.process.has_pools = true;
     let tensor =
         Tensor { range: OUT + 512..OUT + 544, name: Some("y".into()), element: Some("u64".into()), shape: vec![2, 2] };
-    program.launch(&wire::Launch { tensors: vec![tensor.clone()], ..event(OUT + 512) });
+    program.launch(&wire::LaunchEvent { tensors: vec![tensor.clone()], ..event(OUT + 512) });
     program.library_launch(OUT + (5 << 20), 3);
     assert!(program.memory.bytes_read < 80 << 10);
     program.launch(&event(OUT + 544));
@@ -368,7 +368,7 @@ fn in_a_pool_each_tensor_has_its_own_bounds() {
     assert!(trace.launches[0].notes.is_empty() && trace.launches[2].notes[0].contains("overruns go unseen"));
 
     let too_short = Tensor { range: OUT + 512..OUT + 516, ..tensor };
-    program.launch(&wire::Launch { tensors: vec![too_short], ..event(OUT + 512) });
+    program.launch(&wire::LaunchEvent { tensors: vec![too_short], ..event(OUT + 512) });
     let (_, status) = interpret(&program.open(), 3);
     assert!(matches!(status, Some(Status::Faulted(fault)) if fault.cause.kind() == "out-of-bounds"));
 }
@@ -502,7 +502,7 @@ fn the_ptx_that_ran_is_chosen_from_a_fatbin_or_found_for_a_cubin() {
     let directory = tempfile::tempdir().unwrap();
     let mut compiled = modules::Compiled::new(directory.path().into());
     let mut find = |name: &str, virtual_architecture| {
-        let launch = wire::Launch { kernel: "_Z4fillPii".into(), virtual_architecture, ..event(0) };
+        let launch = wire::LaunchEvent { kernel: "_Z4fillPii".into(), virtual_architecture, ..event(0) };
         let ptx = compiled.find(&std::fs::read(format!("tests/fatbins/{name}")).unwrap(), &launch).unwrap();
         (ptx.module.target().to_owned(), ptx.caveat.is_some())
     };

@@ -11,7 +11,7 @@ use crate::gpu::descriptors::{ArrayDescriptor, ResourceDescriptor, object};
 use crate::ir::{self, Operation};
 use crate::numeric::texture::{Channel, Object, Resource};
 use crate::ptx::{Module, Type};
-use crate::trace::document::Launch;
+use crate::trace::document::LaunchEntry;
 
 fn object_of_hook(made: &TextureObject) -> Option<Object> {
     fn start_of<T: Pod>(bytes: &[u8]) -> Option<T> {
@@ -57,7 +57,7 @@ impl Textures {
     /// A handle is a small number, which cannot be told from any other. So a kernel that uses any gets them all.
     pub(super) fn add_to(
         &mut self,
-        launch: &mut Launch,
+        launch: &mut LaunchEntry,
         module: Option<&Arc<Module>>,
         device: u32,
     ) -> Vec<(u64, Type)> {

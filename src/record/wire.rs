@@ -190,7 +190,7 @@ wire! {
         /// Whether launches of this kernel are to be saved. Its answer is a `bool`.
         4 => IsWanted { kernel: String },
         /// The device is idle, and the launch is about to start.
-        5 => Launch { launch: Launch },
+        5 => Launch { launch: LaunchEvent },
         /// The device is idle again. `fault` is the driver's name for an error.
         6 => Finished { fault: Option<String>, output: Option<String> },
         /// In place of `Finished`: the wait is over, and the program goes on beside the launch.
@@ -415,7 +415,7 @@ wire! {
 }
 
 wire! {
-    struct Launch {
+    struct LaunchEvent {
         kernel: String,
         /// Names the loaded code that the kernel is in, if its loading was seen.
         image: Option<u64>,

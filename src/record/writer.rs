@@ -15,7 +15,7 @@ use zstd::bulk::Compressor;
 
 use super::destination::{Destination, FOLDERS, INDEX};
 use super::names::Names;
-use crate::trace::document::{Document, Launch, VERSION};
+use crate::trace::document::{Document, LaunchEntry, VERSION};
 use crate::trace::{Loss, LossKind};
 
 /// Fast, since the program waits.
@@ -189,12 +189,12 @@ impl Writer {
     }
 
     /// Writes the launch that was started last, over its earlier and shorter text if it has one.
-    pub fn write_launch(&mut self, launch: &Launch) -> io::Result<()> {
+    pub fn write_launch(&mut self, launch: &LaunchEntry) -> io::Result<()> {
         self.write_last(std::slice::from_ref(launch))
     }
 
     /// Replaces the last launches, which are as `written`, by versions that say more.
-    pub fn rewrite_launches(&mut self, written: &[Launch], longer: &[Launch]) -> io::Result<()> {
+    pub fn rewrite_launches(&mut self, written: &[LaunchEntry], longer: &[LaunchEntry]) -> io::Result<()> {
         let Some(index) = self.index.as_mut().filter(|index| !index.has_failed && !written.is_empty()) else {
             return Ok(());
         };
@@ -204,7 +204,7 @@ impl Writer {
         self.write_last(longer)
     }
 
-    fn write_last(&mut self, launches: &[Launch]) -> io::Result<()> {
+    fn write_last(&mut self, launches: &[LaunchEntry]) -> io::Result<()> {
         let header_written = self.write_header();
         let index = self.index.as_mut().ok_or(io::ErrorKind::NotFound)?;
         let list_items = serde_yaml::to_string(launches).map_err(io::Error::other);

@@ -41,7 +41,7 @@ pub struct Document {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub losses: Vec<Loss>,
-    pub launches: Vec<Launch>,
+    pub launches: Vec<LaunchEntry>,
 }
 
 impl Document {
@@ -65,7 +65,7 @@ pub struct Device {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Launch {
+pub struct LaunchEntry {
     /// Empty if, and only if, there is a `no_ptx`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub module: String,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::document::Launch;
+use super::document::LaunchEntry;
 use super::launch::param_ranges;
 use super::shape::{Dim3, Shape, declared_extents};
 use crate::ir::{self, Base, Instruction, IntegerOp, Operand, Operation, RegisterId, Symbol, Unit, Value};
@@ -25,7 +25,7 @@ impl<'m> Kernel<'m> {
         Some(Self { module, function: module.kernel(name)? })
     }
 
-    fn shape_in(self, launch: &Launch) -> Result<Shape, String> {
+    fn shape_in(self, launch: &LaunchEntry) -> Result<Shape, String> {
         Shape::of(self.function, launch.grid, launch.block, launch.cluster)
     }
 
@@ -74,7 +74,7 @@ fn offset_in_dynamic_shared(unit: &Unit, instruction: &Instruction, known: &FxHa
 }
 
 /// Says how `new` does not fit `launch`. `recorded` is the kernel that ran, if the trace's PTX can be read.
-pub(super) fn check_fit(launch: &Launch, new: Kernel, recorded: Option<Kernel>) -> Result<(), String> {
+pub(super) fn check_fit(launch: &LaunchEntry, new: Kernel, recorded: Option<Kernel>) -> Result<(), String> {
     let (given, taken) = (launch.params.len(), new.function.params.len());
     if given != taken {
         return Err(format!("it takes {taken} params, and the launch gives {given}"));

@@ -229,7 +229,7 @@ impl Loader {
         }
     }
 
-    fn launch(&mut self, at: Citation, launch: document::Launch) -> Result<Launch, TraceError> {
+    fn launch(&mut self, at: Citation, launch: document::LaunchEntry) -> Result<Launch, TraceError> {
         if launch.module.is_empty() != launch.no_ptx.is_some() {
             return Err(at.error("it needs either a `module` or a `no_ptx`"));
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::document::{Document, Launch};
+use super::document::{Document, LaunchEntry};
 use super::fit::{Kernel, check_fit};
 use super::sources::read_inside;
 use super::{Files, Trace, TraceError, brief_name, read_text};
@@ -58,7 +58,7 @@ fn compile(path: &Path, sm: Option<u32>) -> Result<String, Box<dyn std::error::E
     }
 }
 
-fn replaces(module: &Module, launch: &Launch) -> bool {
+fn replaces(module: &Module, launch: &LaunchEntry) -> bool {
     launch.no_ptx.is_none() && module.kernel(&launch.kernel).is_some()
 }
 

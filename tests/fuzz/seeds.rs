@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use wys::ptx::Module;
-use wys::trace::document::{Alloc, Document, Launch, Param};
+use wys::trace::document::{Alloc, Document, LaunchEntry, Param};
 use wys::trace::{Dim3, read_text};
 
 pub type Seeds = Vec<Vec<u8>>;
@@ -45,7 +45,7 @@ fn variants(module: &Module, kernel: &str) -> Vec<String> {
 /// A line with a launch in JSON, and then its PTX.
 pub fn kernels() -> Seeds {
     let mut seeds = Seeds::new();
-    let mut add = |module: &Module, launch: Launch| {
+    let mut add = |module: &Module, launch: LaunchEntry| {
         let line = serde_json::to_string(&launch).unwrap();
         seeds.extend(variants(module, &launch.kernel).iter().map(|ptx| format!("//{line}\n{ptx}").into_bytes()));
     };
@@ -64,7 +64,7 @@ pub fn kernels() -> Seeds {
                 }
             }
             (launch.alloc, launch.free, launch.before, launch.after, launch.stdout) = Default::default();
-            add(&module, Launch { alloc: alloc.clone(), ..launch });
+            add(&module, LaunchEntry { alloc: alloc.clone(), ..launch });
         }
     }
     for module in paths(&["tests/checks/*.good.ptx"]).iter().map(|file| module(file)) {
@@ -76,7 +76,7 @@ pub fn kernels() -> Seeds {
             };
             let params = kernel.params.iter().map(|declared| param(declared.size())).collect();
             let (kernel, grid, block) = (kernel.name.clone(), Dim3([2, 1, 1]), Dim3([128, 1, 1]));
-            add(&module, Launch { kernel, grid, block, alloc, params, ..Launch::default() });
+            add(&module, LaunchEntry { kernel, grid, block, alloc, params, ..LaunchEntry::default() });
         }
     }
     seeds.retain(|seed| seed.len() < 16 << 10);

@@ -15,7 +15,7 @@ use wys::machine::{Loader, Machine, Options, Status};
 use wys::ptx::dwarf::DebugInfo;
 use wys::ptx::{LineTable, Module, ParseError, SectionData, Statement, fatbin};
 use wys::replay::walk::Walker;
-use wys::trace::document::{Document, Launch, Patch};
+use wys::trace::document::{Document, LaunchEntry, Patch};
 use wys::trace::{Array, CType, Files, ModuleId, Trace, TraceError, brief_name, text_of};
 
 use super::mutate;
@@ -280,7 +280,7 @@ fn kernel(input: &[u8]) -> Option<()> {
         (0..4096).flat_map(|_| (random.u32(..) >> [0, 24, 28, 28][random.usize(..4)]).to_le_bytes()).collect()
     });
     let text = text_of(input);
-    let mut launch: Launch = serde_json::from_str(text.lines().next()?.strip_prefix("//")?).ok()?;
+    let mut launch: LaunchEntry = serde_json::from_str(text.lines().next()?.strip_prefix("//")?).ok()?;
     let mut files = Files::new(&seeds::path("tests/fuzz")).unwrap();
     (launch.module, launch.before, launch.after) = ("k.ptx".into(), Vec::new(), None);
     for (index, buffer) in launch.alloc.iter_mut().enumerate() {

@@ -59,12 +59,13 @@ impl Debugger {
         settings: Settings,
         progress: Arc<Progress>,
     ) -> Result<Self, Error> {
-        let trace = placeholder::with_runnable_launch(Expectation::lend_shapes(trace, &settings.expectations))?;
+        let recorded = Expectation::lend_shapes(trace, &settings.expectations);
+        let trace = placeholder::with_runnable_launch(recorded.clone())?;
         let launch = launch.or_else(|| trace.launches.iter().position(|launch| launch.no_ptx.is_none())).unwrap_or(0);
         let timeline = Timeline::new(trace, launch, settings.fuse, settings.history_bytes, progress)?;
         let mut results = Results::new(settings.expectations.clone());
         results.follow(&timeline);
-        let mut debuggee = Debuggee::new(timeline);
+        let mut debuggee = Debuggee::new(timeline, recorded);
         debuggee.follow_statements(false)?;
         Ok(Self {
             debuggee,
@@ -103,12 +104,12 @@ impl Debugger {
 
     /// Whether any launch of the trace can be stepped.
     pub fn has_ptx(&self) -> bool {
-        !self.debuggee.trace().launches.last().is_some_and(placeholder::is_placeholder)
+        !placeholder::has_placeholder(self.debuggee.trace())
     }
 
     /// How many launches the trace has of its own.
     pub fn launch_count(&self) -> usize {
-        self.debuggee.trace().launches.len() - usize::from(!self.has_ptx())
+        self.debuggee.recorded.launches.len()
     }
 
     pub fn has_expectations(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::debugger::why::Question;
 use crate::machine::{Memory, WarpView};
 use crate::ptx::dwarf::Shape;
 use crate::replay::last_writer::Cell;
-use crate::replay::walk::Location;
+use crate::replay::walk::RegionBytes;
 use crate::trace::Scalar;
 
 /// Memory around a launch without PTX, as it was recorded.
@@ -116,7 +116,7 @@ impl Debugger {
         }
         let region = recording.before.region_at(address).ok_or_else(|| Error::NoMemoryAt(format!("{address:#x}")))?;
         let offset = address - region.address;
-        let location = Location { region: region.id, bytes: offset..offset + size };
+        let location = RegionBytes { region: region.id, bytes: offset..offset + size };
         let writer = self.debuggee.timeline.writer_before(launch, location, address, &mut WrittenRegions::default())?;
         Ok((followed, value, writer))
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::evaluate::{Node, widen};
 use super::term::{Bound, Readiness, Storage, Term};
 use crate::debugger::error::ExpressionError;
-use crate::debugger::placeholder::is_placeholder;
+use crate::debugger::placeholder::has_placeholder;
 use crate::debugger::symbols::{Assignment, Sources, Symbols, template_values};
 use crate::debugger::triton::{self, NoTiles};
 use crate::machine::memory::{AddressSpace, RegionId, nearest_extent, short_name};
@@ -163,8 +163,7 @@ impl<'a> Scope<'a> {
     /// Whether the kernel was compiled from C++ without the debug information that names its variables.
     fn lacks_source_variables(&self) -> bool {
         let has_python = self.program().module.files().values().any(|path| path.ends_with(".py"));
-        let has_ptx = !self.trace().launches.last().is_some_and(is_placeholder);
-        has_ptx && !has_python && self.debug_info().variables.is_empty()
+        !has_placeholder(self.trace()) && !has_python && self.debug_info().variables.is_empty()
     }
 
     pub(super) fn is_variable_or_register(&self, name: &str) -> bool {

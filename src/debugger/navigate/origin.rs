@@ -9,7 +9,7 @@ use crate::debugger::reply::{Answer, Followed, Outcome, OutsideWriter, StopReaso
 use crate::debugger::thread::Moment;
 use crate::debugger::timeline::{Hit, LastWrite, Timeline, WrittenRegions};
 use crate::replay::last_writer::Cell;
-use crate::replay::walk::Location;
+use crate::replay::walk::RegionBytes;
 
 pub fn of_value(navigator: &mut Navigator, trail: &mut Vec<TrailStep>, value: &Expression) -> Result<Outcome, Error> {
     let (cell, _) = inspect::cell(navigator.debuggee, value)?;
@@ -133,6 +133,6 @@ fn find_earlier_writer(navigator: &mut Navigator, address: u64, size: u64) -> Re
     let timeline = navigator.timeline();
     let region = timeline.memory.region_at(address).ok_or_else(|| Error::NoMemoryAt(format!("{address:#x}")))?;
     let offset = address - region.address;
-    let location = Location { region: region.id, bytes: offset..offset + size };
+    let location = RegionBytes { region: region.id, bytes: offset..offset + size };
     timeline.writer_before(timeline.number(), location, address, &mut WrittenRegions::default())
 }

@@ -15,7 +15,7 @@ use crate::debugger::thread::Thread;
 use crate::machine::memory::{Access, RegionId};
 use crate::machine::{Launch, Pc, Step, WarpId};
 use crate::replay::last_writer::{Cell, WriteFilter};
-use crate::replay::walk::{self, Location, Writer};
+use crate::replay::walk::{self, RegionBytes, Writer};
 use crate::replay::{Backend, all_cores};
 
 /// The writes to one cell.
@@ -160,7 +160,7 @@ impl Timeline {
     pub fn writer_before(
         &mut self,
         launch: usize,
-        location: Location,
+        location: RegionBytes,
         address: u64,
         written: &mut WrittenRegions,
     ) -> Result<LastWrite, Error> {

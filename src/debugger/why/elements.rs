@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::machine::Memory;
 use crate::machine::memory::RegionId;
-use crate::replay::walk::Location;
+use crate::replay::walk::RegionBytes;
 use crate::trace::{Difference, Trace, View};
 
 /// What a replay's memory says about one region. The memory itself is too large to keep.
@@ -38,9 +38,9 @@ impl Regions {
 }
 
 impl Region {
-    pub fn location(&self, address: u64, size: u64) -> Location {
+    pub fn location(&self, address: u64, size: u64) -> RegionBytes {
         let offset = address - self.flat.address;
-        Location { region: self.id, bytes: offset..offset + size }
+        RegionBytes { region: self.id, bytes: offset..offset + size }
     }
 
     /// The tensor as which the user knows an address of this region.

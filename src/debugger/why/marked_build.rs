@@ -99,7 +99,8 @@ impl MarkedDebuggee {
             ty: scalar.ty,
             value: Some(scalar.bits),
         };
-        let debuggee = Debuggee::new(timeline);
+        let trace = timeline.trace().clone();
+        let debuggee = Debuggee::new(timeline, trace);
         let ElementProbe { statement_starts, .. } = probe;
         Ok(Some((
             Self {

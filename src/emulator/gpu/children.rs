@@ -20,7 +20,7 @@ impl Gpu {
         if !launch.kernel.program.launches_children() {
             return run(self, launch);
         }
-        let event = wire::Launch { depth: Some(0), ..launch.event.clone() };
+        let event = wire::LaunchEvent { depth: Some(0), ..launch.event.clone() };
         run(self, &KernelLaunch { kernel: launch.kernel.clone(), ready: launch.ready.clone(), event })?;
         let mut descendants = Descendants::default();
         while let Some((child, depth)) = descendants.next(&self.memory.machine).filter(|_| self.fault.is_none()) {
@@ -38,7 +38,7 @@ impl Gpu {
         let params =
             param_ranges(declaration).map(|range| child.params[range.start as usize..range.end as usize].into());
         let (grid, block, shared) = (child.shape.grid.0, child.shape.block.0, child.dynamic_shared);
-        let event = wire::Launch {
+        let event = wire::LaunchEvent {
             kernel: declaration.name.clone(),
             geometry: Geometry { grid, block, shared, ..Geometry::default() },
             params: params.collect(),

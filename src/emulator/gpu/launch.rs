@@ -20,7 +20,7 @@ pub struct KernelLaunch {
     pub kernel: Arc<Kernel>,
     pub ready: Arc<machine::Launch>,
     /// What the recorder is told.
-    pub event: wire::Launch,
+    pub event: wire::LaunchEvent,
 }
 
 impl KernelLaunch {
@@ -79,7 +79,7 @@ impl Gpu {
         let ready = Arc::new(ready.map_err(|cause| refuse(Status::InvalidValue, cause.to_string()))?.with_stack(stack));
         let heap =
             self.limits.get(&Limit::MallocHeapSize).copied().or(self.hardware.default_limit(Limit::MallocHeapSize));
-        let event = wire::Launch {
+        let event = wire::LaunchEvent {
             kernel: kernel.name().into(),
             image: Some(kernel.module.0 as u64),
             virtual_architecture: kernel.architecture(self.hardware),
@@ -88,7 +88,7 @@ impl Gpu {
             stack,
             heap: heap.unwrap_or(0),
             params,
-            ..wire::Launch::default()
+            ..wire::LaunchEvent::default()
         };
         Ok(KernelLaunch { kernel, ready, event }.into())
     }

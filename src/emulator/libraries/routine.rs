@@ -129,14 +129,14 @@ impl Resolved {
 
 impl Task for Resolved {
     fn perform(&self, gpu: &mut Gpu, reporter: &Reporter, policy: Policy) -> Outcome<Vec<Work>> {
-        let event = wire::Launch {
+        let event = wire::LaunchEvent {
             kernel: self.name.clone(),
             library: true,
             device: gpu.device_info(),
             geometry: Geometry { grid: [1; 3], block: [1; 3], ..Geometry::default() },
             params: self.pointers.iter().map(|pointer| pointer.to_le_bytes().into()).collect(),
             views: self.views.clone(),
-            ..wire::Launch::default()
+            ..wire::LaunchEvent::default()
         };
         execution::run_library(gpu, &event, reporter, policy, |memory| self.run(memory))?;
         Ok(Vec::new())

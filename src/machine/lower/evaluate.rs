@@ -1,6 +1,6 @@
 //! The values of the IR's operands in a running warp, for observers and the debugger.
 
-use super::symbols::Location;
+use super::symbols::SymbolAddress;
 use crate::ir::{self, Operand, Operation, Pc, RegisterId, Value};
 use crate::machine::WarpView;
 use crate::machine::preset::Preset;
@@ -34,7 +34,7 @@ impl WarpView<'_> {
             Value::SpecialPlus(special, offset) => of_preset(Preset::of_special(special)?).wrapping_add_signed(offset),
             Value::AddressOf { symbol, offset, index } => {
                 let start = match (program.symbols.locate(program, symbol, offset), symbol) {
-                    (Location::Frame(within), ir::Symbol::Variable(id)) => {
+                    (SymbolAddress::Frame(within), ir::Symbol::Variable(id)) => {
                         let base = program.function_at(program.variable(id).scope.start).frame_base?;
                         self.registers.lane(base, lane).wrapping_add(within).into()
                     }

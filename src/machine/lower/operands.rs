@@ -1,7 +1,7 @@
 //! From operands to slots. Whatever an operand is, the op sees a slot of the width of the operand's type.
 
 use super::emitter::Emitter;
-use super::symbols::Location;
+use super::symbols::SymbolAddress;
 use crate::ir::{self, AddressSpace, Base, ClockBits, Index, Operand, Special, Value};
 use crate::machine::context::Poll;
 use crate::machine::flow::Guard;
@@ -137,8 +137,8 @@ impl Emitter<'_, '_> {
         })
     }
 
-    fn address_of(&mut self, location: Location, width: Width) -> Slot {
-        let Location::Frame(offset) = location else {
+    fn address_of(&mut self, location: SymbolAddress, width: Width) -> Slot {
+        let SymbolAddress::Frame(offset) = location else {
             let preset = location.preset().expect("only a place in a frame is no preset");
             return self.state.slots.preset(preset, width);
         };
@@ -166,16 +166,16 @@ impl Emitter<'_, '_> {
                 slot => slot,
             },
             Base::Symbol(symbol) => match self.state.symbols.locate(self.state.unit, symbol, 0) {
-                Location::Fixed(start) => {
+                SymbolAddress::Fixed(start) => {
                     offset = offset.wrapping_add(start);
                     let is_small = matches!(space, AddressSpace::Local | AddressSpace::Param);
                     self.constant(0, if is_small { Width::Word } else { Width::Double })
                 }
-                Location::Frame(start) => {
+                SymbolAddress::Frame(start) => {
                     offset = offset.wrapping_add(start.into());
                     self.state.slots.frame_base()
                 }
-                shared @ Location::Shared { .. } => self.address_of(shared, Width::Word),
+                shared @ SymbolAddress::Shared { .. } => self.address_of(shared, Width::Word),
             },
         };
         let mut base = self.indexed(base, address.index);

@@ -17,7 +17,7 @@ pub struct SymbolTable {
 
 /// An address in a symbol's own space.
 #[derive(Clone, Copy)]
-pub enum Location {
+pub enum SymbolAddress {
     Fixed(u64),
     /// From the start of the block's shared memory, or of its dynamic part.
     Shared {
@@ -28,7 +28,7 @@ pub enum Location {
     Frame(u32),
 }
 
-impl Location {
+impl SymbolAddress {
     /// The address as a preset, unless it differs from one call of a function to the next.
     pub fn preset(self) -> Option<Preset> {
         match self {
@@ -51,7 +51,7 @@ impl SymbolTable {
     }
 
     /// The place `offset` bytes into a symbol.
-    pub fn locate(&self, unit: &Unit, symbol: Symbol, offset: u64) -> Location {
+    pub fn locate(&self, unit: &Unit, symbol: Symbol, offset: u64) -> SymbolAddress {
         let start = match symbol {
             Symbol::Static(index) => self.statics[index as usize],
             Symbol::KernelParam(index) => self.kernel_params[index as usize].start,
@@ -60,13 +60,13 @@ impl SymbolTable {
                 let ir::Variable { space, offset: start, scope, .. } = unit.variable(id);
                 let within = start.unwrap_or(0).wrapping_add(offset as u32);
                 match space {
-                    Space::Shared => return Location::Shared { offset: within, dynamic: start.is_none() },
-                    _ if !unit.functions[0].code.contains(&scope.start) => return Location::Frame(within),
+                    Space::Shared => return SymbolAddress::Shared { offset: within, dynamic: start.is_none() },
+                    _ if !unit.functions[0].code.contains(&scope.start) => return SymbolAddress::Frame(within),
                     _ => start.unwrap_or(0).into(),
                 }
             }
         };
-        Location::Fixed(start.wrapping_add(offset))
+        SymbolAddress::Fixed(start.wrapping_add(offset))
     }
 
     /// The preset that holds an operand's value, and the type of that preset.

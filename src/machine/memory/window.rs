@@ -64,7 +64,7 @@ impl Storage {
         match self {
             Self::Small(_) => {}
             Self::Mapped(map) => _ = map.advise_range(memmap2::Advice::PopulateWrite, part.start, part.len()),
-            Self::Part(map, whole) => make_huge_pages(map, whole.start + part.start..whole.start + part.end),
+            Self::Part(map, whole) => make_huge_page(map, whole.start + part.start..whole.start + part.end),
         }
     }
 
@@ -93,18 +93,17 @@ impl Storage {
     }
 }
 
-/// Backs the whole huge pages of a range of shared memory. Filling one takes a quarter of the time that small pages do.
+/// Backs a range of shared memory with a huge page, if it is one. Filling that takes a quarter of the time that small pages do.
 /// Most systems give shared memory huge pages only when they are asked for in this way, and may refuse.
 #[cfg(target_os = "linux")]
-fn make_huge_pages(map: &MmapRaw, range: Range<usize>) {
+fn make_huge_page(map: &MmapRaw, range: Range<usize>) {
     const MADV_COLLAPSE: libc::c_int = 25;
-    let mut start = range.start + map.as_ptr().wrapping_add(range.start).align_offset(Storage::HUGE_PAGE);
-    while start + Storage::HUGE_PAGE <= range.end.min(map.len()) {
+    let start = range.start + map.as_ptr().wrapping_add(range.start).align_offset(Storage::HUGE_PAGE);
+    if start + Storage::HUGE_PAGE <= range.end.min(map.len()) {
         // Linux passes over a range that has no page yet.
         let _ = map.advise_range(memmap2::Advice::PopulateWrite, start, 1);
         // SAFETY: the range lies in the mapping, and keeps its contents.
         unsafe { libc::madvise(map.as_mut_ptr().add(start).cast(), Storage::HUGE_PAGE, MADV_COLLAPSE) };
-        start += Storage::HUGE_PAGE;
     }
 }
 

@@ -74,7 +74,7 @@ pub struct Adder {
 }
 
 impl Adder {
-    /// Adds the products of operands, as [`factor`] gave them, to a band of sums. Each word of `exponents` holds two:
+    /// Adds the products of operands, as [`factors`] gave them, to a band of sums. Each word of `exponents` holds two:
     /// that of an even and of an odd column of B, or the same one of A twice.
     #[inline(always)]
     pub fn add<S: Simd, const LEFT: usize, const RIGHT: usize>(

@@ -7,7 +7,7 @@ use crate::abi::packed_params;
 use crate::driver::{self, Handle, KernelCall, cu, output, read, read_many};
 use crate::idle::{DeviceState, Phase};
 use crate::output::Capture;
-use crate::wire::{Answer, HostAction, Launch, MemoryEvent, Message, Request, Stream, Tensor};
+use crate::wire::{Answer, HostAction, LaunchEvent, MemoryEvent, Message, Request, Stream, Tensor};
 use crate::{Hook, device, python};
 
 pub struct Kernel {
@@ -122,7 +122,7 @@ impl Hook {
         let &Kernel { ref name, function, image, .. } = &self.kernels[&call.kernel];
         let key = (function, params(function, call)?);
         let captured = self.graphs.arguments.get(&key).filter(|_| tensors.is_empty()).cloned();
-        let launch = Launch {
+        let launch = LaunchEvent {
             kernel: name.clone(),
             image,
             virtual_architecture: output(

@@ -32,7 +32,7 @@ impl Recorder {
     pub fn leaves_out(
         &mut self,
         process: &mut Process,
-        event: &wire::Launch,
+        event: &wire::LaunchEvent,
         device: &mut dyn Device,
     ) -> io::Result<bool> {
         if self.allowance.used <= self.allowance.limit || self.ptx(process, event, device)?.is_ok() {

@@ -15,7 +15,7 @@ impl Recorder {
     pub(super) fn ptx(
         &mut self,
         process: &mut Process,
-        event: &wire::Launch,
+        event: &wire::LaunchEvent,
         device: &mut dyn Device,
     ) -> io::Result<Result<Ptx, String>> {
         let known = process
@@ -87,7 +87,7 @@ impl Recorder {
         &mut self,
         process: &Process,
         module: &Module,
-        event: &wire::Launch,
+        event: &wire::LaunchEvent,
         file: &str,
     ) -> Vec<String> {
         let find = || {

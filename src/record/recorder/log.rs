@@ -38,7 +38,7 @@ impl Recorder {
         std::mem::take(&mut self.unsaved_sources).iter().try_for_each(|(found, path)| self.save_source(found, path))
     }
 
-    pub(super) fn log_launch(&mut self, process: &mut Process, event: &wire::Launch, started: &Started) {
+    pub(super) fn log_launch(&mut self, process: &mut Process, event: &wire::LaunchEvent, started: &Started) {
         let buffers = started.watched.iter().filter(|key| matches!(key, Key::Buffer(_)));
         let buffers = buffers.map(|key| self.ledger.contents(key).range.clone());
         let reach = merged(buffers.chain(started.probed())).into_iter().map(|range| (range.start, range.end));

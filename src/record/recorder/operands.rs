@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::Recorder;
 use crate::record::ledger::{Key, view_in};
 use crate::record::{Process, wire};
-use crate::trace::document::Launch;
+use crate::trace::document::LaunchEntry;
 
 /// The earlier launches of an operator that makes more go without its tensors.
 const MAX_LAUNCHES: usize = 64;
@@ -25,14 +25,14 @@ pub struct RecentLaunches {
 }
 
 struct Recent {
-    launch: Launch,
+    launch: LaunchEntry,
     /// The name and the addresses of each buffer that it could reach.
     buffers: Vec<(String, Range<u64>)>,
 }
 
 impl Recorder {
     /// Keeps the launch that has just been written.
-    pub(super) fn keep_recent(&mut self, process: &Process, launch: Launch, watched: &[Key]) {
+    pub(super) fn keep_recent(&mut self, process: &Process, launch: LaunchEntry, watched: &[Key]) {
         let buffers = watched.iter().filter(|key| matches!(key, Key::Buffer(_))).map(|key| {
             let contents = self.ledger.contents(key);
             (contents.name().to_owned(), contents.range.clone())
@@ -56,7 +56,7 @@ impl Recorder {
             return Ok(());
         }
         let own = recent.launches.split_off(recent.launches.len().saturating_sub(count));
-        let written: Vec<Launch> = own.iter().map(|recent| recent.launch.clone()).collect();
+        let written: Vec<LaunchEntry> = own.iter().map(|recent| recent.launch.clone()).collect();
         let with_views = |Recent { mut launch, buffers }| {
             // A Triton kernel that an operator launches has its tensors already, under the names of its params.
             if launch.no_ptx.is_some() {

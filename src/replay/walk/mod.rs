@@ -9,7 +9,7 @@ mod writer;
 mod writes;
 
 pub use walker::{ResultSource, Walker};
-pub use writer::{Location, Writer, writer_before};
+pub use writer::{RegionBytes, Writer, writer_before};
 pub use writes::Writes;
 
 #[cfg(test)]

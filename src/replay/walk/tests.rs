@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::{Location, Walker, Writer, writer_before};
+use super::{RegionBytes, Walker, Writer, writer_before};
 use crate::machine::memory::RegionId;
 use crate::machine::{Loader, Machine, Options, Status};
 use crate::replay::{Backend, Error};
@@ -45,7 +45,7 @@ fn words(walker: &Walker) -> Vec<i32> {
 
 /// The last writer of a word, if no kernel stores to it.
 fn writer(trace: &Arc<Trace>, number: usize, buffer: usize, word: u64) -> Writer<()> {
-    let location = Location { region: RegionId::Buffer(BufferId(buffer)), bytes: word * 4..word * 4 + 4 };
+    let location = RegionBytes { region: RegionId::Buffer(BufferId(buffer)), bytes: word * 4..word * 4 + 4 };
     let backend = &mut Backend::interpreter(true, 1);
     writer_before(trace, number, location, backend, &RUNNING, |_| Ok::<_, Error>(None)).unwrap()
 }

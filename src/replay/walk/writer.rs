@@ -14,7 +14,7 @@ use crate::trace::{BufferId, Launch, Patch, Target, Trace, TraceError};
 
 /// Some bytes of a region, by their offsets.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
+pub struct RegionBytes {
     pub region: RegionId,
     pub bytes: Range<u64>,
 }
@@ -39,7 +39,7 @@ pub enum Writer<T> {
 pub fn writer_before<T, E: From<Error>>(
     trace: &Arc<Trace>,
     number: usize,
-    location: Location,
+    location: RegionBytes,
     backend: &mut Backend,
     interrupt: &AtomicBool,
     mut search_kernel: impl FnMut(usize) -> Result<Option<T>, E>,
@@ -67,7 +67,7 @@ struct Search<'a> {
     backend: &'a mut Backend,
     interrupt: &'a AtomicBool,
     number: usize,
-    location: Location,
+    location: RegionBytes,
     /// The launch before which the host set the bytes to what they were. It is the writer if there is no other.
     unchanged_by_host: Option<usize>,
 }
@@ -75,7 +75,7 @@ struct Search<'a> {
 /// A location as it was at the end of a launch.
 struct Earlier {
     launch: usize,
-    location: Location,
+    location: RegionBytes,
 }
 
 impl<'a> Search<'a> {
@@ -140,7 +140,7 @@ impl<'a> Search<'a> {
     }
 
     fn is_covered_by(&self, patches: &[Patch]) -> Result<bool, TraceError> {
-        let Location { region, bytes } = &self.location;
+        let RegionBytes { region, bytes } = &self.location;
         for patch in patches {
             let is_target = match (&patch.target, *region) {
                 (Target::Buffer(id), _) => *region == RegionId::Buffer(*id),
@@ -158,7 +158,7 @@ impl<'a> Search<'a> {
 
     /// The same addresses in the part of a pool that last held them, if the location is in a pool.
     fn in_earlier_pool_buffer(&self) -> Option<Earlier> {
-        let Location { region: RegionId::Buffer(id), bytes } = &self.location else { return None };
+        let RegionBytes { region: RegionId::Buffer(id), bytes } = &self.location else { return None };
         let buffer = Some(self.trace.buffer(*id)).filter(|buffer| buffer.pooled)?;
         let addresses = buffer.address + bytes.start..buffer.address + bytes.end;
         let holders = self.trace.buffers.iter().enumerate().filter(|(_, other)| {
@@ -167,7 +167,7 @@ impl<'a> Search<'a> {
         });
         let (index, holder) = holders.max_by_key(|(_, other)| other.lifetime.end).filter(|(_, other)| other.pooled)?;
         let bytes = addresses.start - holder.address..addresses.end - holder.address;
-        let location = Location { region: RegionId::Buffer(BufferId(index)), bytes };
+        let location = RegionBytes { region: RegionId::Buffer(BufferId(index)), bytes };
         Some(Earlier { launch: holder.lifetime.end - 1, location })
     }
 
@@ -183,7 +183,7 @@ impl<'a> Search<'a> {
     }
 }
 
-fn contents(walker: &mut Walker, location: &Location) -> Result<Vec<u8>, TraceError> {
+fn contents(walker: &mut Walker, location: &RegionBytes) -> Result<Vec<u8>, TraceError> {
     if let RegionId::Variable(module, _) = location.region {
         walker.memory.add_module(module, walker.trace().module(module)?)?;
     }

@@ -56,7 +56,7 @@ impl Draft {
             );
             return Err(TraceError::file(name, cause));
         }
-        let recorded = document::Launch {
+        let recorded = document::LaunchEntry {
             module: name,
             kernel: kernel.name.clone(),
             grid: launch.grid,
@@ -126,7 +126,7 @@ impl Draft {
     }
 
     /// A launch of a kernel in `module`, and the contents of the data files that it names.
-    pub fn of(module: &Module, launch: document::Launch, mut files: Vec<(String, Vec<u8>)>) -> Self {
+    pub fn of(module: &Module, launch: document::LaunchEntry, mut files: Vec<(String, Vec<u8>)>) -> Self {
         files.push((module.name().into(), module.text().into()));
         // An H100 runs PTX for itself and for older cards.
         let card = module.target().parse::<Card>().ok().filter(|card| card.intended_sm() > HOPPER.sm);

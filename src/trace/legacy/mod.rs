@@ -38,7 +38,7 @@ pub(super) fn open(directory: &Path, overrides: &Overrides) -> Result<Trace, Tra
     let on_disk = Arc::new(Files::new(directory)?);
     let mut files = Files::new(directory)?;
     let whole = overrides.read_module(&mut files, None)?;
-    let mut launches: Vec<document::Launch> = Vec::new();
+    let mut launches: Vec<document::LaunchEntry> = Vec::new();
     for number in 0..=last {
         let name = format!("params.config{number}");
         let mut launch = if directory.join(&name).exists() {
@@ -54,7 +54,7 @@ pub(super) fn open(directory: &Path, overrides: &Overrides) -> Result<Trace, Tra
         } else {
             let kernel = "(not captured)".into();
             let no_ptx = Some(format!("{name} is missing"));
-            document::Launch { kernel, no_ptx, grid: Dim3::ONE, block: Dim3::ONE, ..Default::default() }
+            document::LaunchEntry { kernel, no_ptx, grid: Dim3::ONE, block: Dim3::ONE, ..Default::default() }
         };
         launch.free = launches.last().iter().flat_map(|last| &last.alloc).map(|buffer| buffer.name.clone()).collect();
         launches.push(launch);
@@ -72,9 +72,10 @@ fn launch(
     module: Result<&Module, &TraceError>,
     shared: Option<u32>,
     files: &mut Files,
-) -> document::Launch {
+) -> document::LaunchEntry {
     let (kernel, grid, block) = (capture.kernel.clone(), capture.grid, capture.block);
-    let mut launch = document::Launch { kernel, grid, block, notes: losses::in_params(&capture), ..Default::default() };
+    let mut launch =
+        document::LaunchEntry { kernel, grid, block, notes: losses::in_params(&capture), ..Default::default() };
     let usable = module.map_err(|error| format!("its PTX was cut short or is missing ({error})"));
     match usable.and_then(|module| Ok((module, losses::in_module(module, &capture.kernel)?))) {
         Ok((module, uses)) => {

@@ -12,6 +12,7 @@ from ctypes import byref, c_char_p, c_int, c_uint64
 LIBRARY = ctypes.CDLL(os.environ["WYS_DRIVER"])
 LIBC = ctypes.CDLL(None)
 MADV_POPULATE_WRITE = 23
+HUGE_PAGE = 2 << 20
 NOT_INITIALISED = 3
 NO_CONTEXT = 201
 
@@ -32,7 +33,8 @@ def allocate(size: int) -> int:
 
 def fill(address: int, source: int, size: int) -> None:
     """Copies to memory from `allocate`. Asking for all its pages at once takes half the time that faults on them do."""
-    check(LIBRARY.wys_prepare_to_write(c_uint64(address)))
+    if size >= HUGE_PAGE:
+        check(LIBRARY.wys_prepare_to_write(c_uint64(address)))
     start = address - address % mmap.PAGESIZE
     LIBC.madvise(c_uint64(start), c_uint64(address + size - start), MADV_POPULATE_WRITE)
     ctypes.memmove(address, source, size)
