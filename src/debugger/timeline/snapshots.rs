@@ -46,7 +46,7 @@ impl Snapshots {
         if self.work < self.work_wanted {
             return Ok(());
         }
-        let size = walker.memory.loaded_size() + walker.memory.regions().count() * BYTES_OF_REGION;
+        let size = walker.memory.fork_size() + walker.memory.regions().count() * BYTES_OF_REGION;
         self.work_wanted = size as u64 / 4;
         if size <= self.most_bytes && self.work >= self.work_wanted {
             self.work = 0;

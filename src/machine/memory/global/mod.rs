@@ -340,8 +340,8 @@ impl Memory {
         self.heap.lock().expect("no thread panics")
     }
 
-    /// The bytes that have been read in, which is what [`Self::fork`] copies.
-    pub fn loaded_size(&self) -> usize {
-        self.regions().map(Region::loaded_size).sum()
+    /// The bytes that [`Self::fork`] copies.
+    pub fn fork_size(&self) -> usize {
+        self.regions().map(Region::fork_size).sum()
     }
 }

@@ -131,8 +131,9 @@ impl Region {
         Ok(self.storage()?.bytes())
     }
 
-    pub(in crate::machine::memory) fn loaded_size(&self) -> usize {
-        self.storage.get().map_or(0, |_| self.size as usize)
+    /// The bytes that [`Self::fork`] copies: the contents if they are loaded, or else the list of patches.
+    pub(in crate::machine::memory) fn fork_size(&self) -> usize {
+        self.storage.get().map_or(size_of_val(&self.patches[..]), |_| self.size as usize)
     }
 
     /// Reads a few bytes. Showing the start of a huge buffer does not wait for the rest to be unpacked.
