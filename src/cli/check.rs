@@ -103,6 +103,9 @@ pub fn run(args: &Args) -> Result {
             recording.keep();
         } else if recording.status != 0 && report.coverage.losses.is_empty() {
             report.coverage.losses.push(format!("the program failed, with status {}", recording.status));
+            console::warn(
+                "wys: to trace a wrong number, give the program to `wys-tui`; then `continue`, and `why out[N]`",
+            );
         }
         has_findings || args.running.save.is_some()
     })

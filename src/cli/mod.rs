@@ -22,6 +22,8 @@ mod sarif;
 mod session;
 mod stepper;
 mod streams;
+#[cfg(target_os = "linux")]
+mod test_runner;
 
 use std::fs::File;
 use std::io::Read;

@@ -15,7 +15,7 @@ use super::fresh::{Purpose, Recorded, Recording, Running};
 use super::limits::{self, Limited, SignalHold, TemporaryDirectory};
 use super::progress::{Progress, amount};
 use super::run::BackendName;
-use super::{Exit, Result};
+use super::{Exit, Result, test_runner};
 use crate::card::Card;
 use crate::emulator::{Emulator, Policy, install_shims};
 use crate::record::program::{Ended, Harness, Stop, install_build_settings, install_hook, unbuffer_output};
@@ -44,9 +44,9 @@ pub struct Options {
     /// Save only the launches that a Python program makes inside `with wys.recording():`
     #[arg(long)]
     marked: bool,
-    /// For `pytest --wys`: the program records and checks each of its tests itself
+    /// For `pytest --wys`: the program checks its tests itself, and wys the other launches, with these options
     #[arg(long, hide = true, conflicts_with = "out")]
-    test_runner: bool,
+    test_runner: Option<String>,
     /// On a GPU, wait this long for a launch that may be waiting in turn; then go on without its result [default: 2]
     #[arg(long, value_name = "SECONDS", value_parser = limits::parse_seconds)]
     launch_wait: Option<Duration>,
@@ -69,7 +69,9 @@ pub fn run(args: &Args) -> Result {
     args.run(|options| {
         let mut program = Command::new(&options.command[0]);
         program.args(&options.command[1..]);
-        let Some(out) = &options.out else { return serve_test_runner(&mut program, options.arch) };
+        let Some(out) = &options.out else {
+            return test_runner::serve(&mut program, options.arch, options.test_runner.as_deref().unwrap_or_default());
+        };
         let usual = options.running.recording(out, Purpose::Keep, options.arch);
         if usual.card.is_some() && usual.backend == BackendName::Gpu {
             return Err("--arch is for the interpreter, since a GPU cannot imitate another".into());
@@ -92,21 +94,6 @@ pub fn run(args: &Args) -> Result {
             _ => Ok(Exit::CouldNot),
         }
     })
-}
-
-/// The trace gets only the launches that belong to no test.
-fn serve_test_runner(program: &mut Command, card: Option<Card>) -> Result {
-    let directory = TemporaryDirectory::new()?;
-    let recording = Recording { card, ..Recording::new(directory.path(), BackendName::Cpu, Purpose::ServeTests) };
-    let recorded = record(&recording, program)?;
-    if recorded.launches > 0 {
-        directory.keep();
-    }
-    drop(directory);
-    match recorded.status {
-        0 => Ok(Exit::Fine),
-        status => std::process::exit(status),
-    }
 }
 
 /// Runs a program, and tells the user how that went.
@@ -254,9 +241,7 @@ fn report(recording: &Recording, summary: &Summary, ended: &Ended, destination: 
     }
     if recording.purpose == Purpose::ServeTests {
         if summary.launches > 0 {
-            let trace = destination.path().display();
-            let which = "launches outside any test, or in a process that a test started,";
-            recording.say(format!("{which} were not checked; `wys check {trace}` checks them"));
+            recording.say("checking the launches outside any test, and those of processes that tests started");
         }
         return;
     }

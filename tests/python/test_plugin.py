@@ -54,6 +54,19 @@ def test_options_reach_the_check(run_suite):
     assert "1 passed" in ran.stdout
 
 
+def test_launches_outside_any_test_are_checked_at_the_end(run_suite, tmp_path):
+    ran = run_suite("test_elsewhere.py", "-k", "nothing")
+    assert ran.returncode == 0 and "1 launch: clean" in ran.stdout, ran.stdout + ran.stderr
+    assert not list(tmp_path.glob("wys-*"))
+
+    ran = run_suite("test_elsewhere.py")
+    assert ran.returncode == 1 and "2 passed" in ran.stdout, ran.stdout + ran.stderr
+    assert "error[uninitialised]" in ran.stdout
+    assert (Path(re.search(r"their trace is in (\S+)", ran.stderr)[1]) / "trace.yaml").exists()
+
+    assert run_suite("test_elsewhere.py", "--wys-check=--suppress kernels.py").returncode == 0
+
+
 def test_races_between_streams(run_suite):
     ran = run_suite("test_streams.py", "-rf")
     assert ran.returncode == 1, ran.stdout + ran.stderr

@@ -50,8 +50,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if capture := early_config.pluginmanager.get_plugin("capturemanager"):
         capture.stop_global_capturing()
     restart = [sys.executable, "-c", RESTART.format(path=sys.path), *early_config.invocation_params.args]
-    arch = early_config.known_args_namespace.wys_arch
-    os.execv(binary, [binary, "record", "--test-runner", *([f"--arch={arch}"] if arch else []), "--", *restart])
+    given = early_config.known_args_namespace
+    options = [f"--test-runner={given.wys_check}", *([f"--arch={given.wys_arch}"] if given.wys_arch else [])]
+    os.execv(binary, [binary, "record", *options, "--", *restart])
 
 
 def pytest_configure(config: pytest.Config) -> None:
