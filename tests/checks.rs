@@ -252,6 +252,35 @@ fn a_launch_without_ptx_can_make_an_infinity() {
 }
 
 #[test]
+fn a_launch_without_ptx_says_what_its_nan_may_come_from() {
+    let summary = |input_type: &str, input: f32| {
+        let directory = trace_of("races", "good", &["within_warp"], |launches| {
+            remove_ptx(&mut launches[0], json!([{"buffer": "out", "file": "nan.bin"}]));
+            launches[0]["before"] = json!([{"buffer": "in", "file": "input.bin"}]);
+            for (index, ty) in [input_type, "f32", "f32"].into_iter().enumerate() {
+                launches[0]["alloc"][index]["type"] = json!(ty);
+            }
+        });
+        std::fs::write(directory.path().join("nan.bin"), f32::NAN.to_le_bytes()).unwrap();
+        std::fs::write(directory.path().join("input.bin"), input.to_le_bytes()).unwrap();
+        report(&directory).findings.pop().map(|finding| finding.summary)
+    };
+    assert!(summary("f32", 0.0).unwrap().ends_with("makes a NaN in out[0] (f32)"));
+    assert!(summary("f32", f32::INFINITY).unwrap().ends_with("; its input in[0] is infinite"));
+    assert!(summary("s8", f32::NAN).unwrap().ends_with("or it only passes that on, from memory of unknown type"));
+    assert_eq!(summary("f32", f32::NAN), None);
+}
+
+#[test]
+fn a_division_by_zero_gets_other_advice_than_an_overflow() {
+    let directory = trace_of("nans", "bad", &["zero_over_zero"], |_| {});
+    let ptx = std::fs::read_to_string(directory.path().join("nans.bad.ptx")).unwrap();
+    let one_over_zero = regex::Regex::new(r"(div\.rn\.f32\s+%\w+), %\w+").unwrap().replace(&ptx, "$1, 1.0");
+    std::fs::write(directory.path().join("nans.bad.ptx"), &*one_over_zero).unwrap();
+    assert!(report(&directory).findings[0].fix.as_ref().unwrap().contains("the divisor"));
+}
+
+#[test]
 fn nans() {
     finds_just_what_is_expected("nans");
 }
@@ -393,7 +422,7 @@ fn a_launch_that_waited_for_another_kernel_is_not_deadlocked() {
 
 #[test]
 fn an_interrupt_keeps_the_findings_so_far() {
-    let directory = trace_of("races", "bad", &["within_warp", "read_after_write"], |_| {});
+    let directory = trace_of("races", "bad", &["lanes_store_to_one_word", "read_after_write"], |_| {});
     let trace = Arc::new(Trace::open(directory.path()).unwrap());
     let report = check(&trace, &CheckOptions::default(), &AtomicBool::new(true)).unwrap();
     assert_eq!(report.verdict(), "1 of 2 launches checked; 1 was not reached: 1 finding");

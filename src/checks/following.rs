@@ -33,17 +33,29 @@ pub fn from_start<T>(
     Ok(result)
 }
 
-/// Runs a launch again, from `memory` and in the same order, and returns whether it ends without using the value of any
-/// racing read. `first_window` is what its first run listed, and `findings` gets any gaps in the later lists. Memory is
-/// left as it was.
-pub fn are_unused(
+/// What becomes of the values of a launch's racing reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Dropped,
+    Used,
+    /// The user has interrupted the search before it found a use.
+    Unknown,
+}
+
+impl Fate {
+    pub const WHY_UNKNOWN: &str = "it was interrupted before wys knew whether its racing reads do harm";
+}
+
+/// Runs a launch again, from `memory` and in the same order. `first_window` is what its first run listed, and `findings`
+/// gets any gaps in the later lists. Memory is left as it was.
+pub fn follow(
     first_window: RacingReads,
     at_start: Machine,
     setup: &Setup,
     memory: &mut Memory,
     findings: &mut Findings,
     interrupt: &AtomicBool,
-) -> Result<bool, TraceError> {
+) -> Result<Fate, TraceError> {
     let (reads, is_used) = (RefCell::new(first_window), Cell::new(false));
     let mut no_findings = Findings::default().for_another_run(setup.launch);
     let follower = Follower::new(setup.code, &reads, &is_used);
@@ -62,10 +74,16 @@ pub fn are_unused(
                 list(&mut reads.borrow_mut(), at_start.clone(), setup, memory, findings, interrupt)
             };
             if !from_start(memory, &heap_at_start, list_next)? {
-                return Ok(false);
+                break;
             }
         }
-        Ok(status == Status::Finished && !is_used.get())
+        Ok(match status {
+            _ if is_used.get() => Fate::Used,
+            Status::Finished => Fate::Dropped,
+            Status::Stopped if interrupt.load(Relaxed) => Fate::Unknown,
+            // It has not ended as its first run did, so nothing excuses the races.
+            _ => Fate::Used,
+        })
     })?
 }
 
@@ -102,7 +120,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::checks::{CheckOptions, Kind, check};
+    use crate::checks::{CheckOptions, Kind, Report, check};
     use crate::trace::Trace;
 
     const BLOCKS: u32 = 2;
@@ -130,9 +148,9 @@ mod tests {
     }
 
     impl Counters {
-        /// Whether the races are errors, and not notes, with this code in each round. `%seen` is what the thread has
-        /// loaded, `%turn` counts the rounds of all blocks, and `[%x]` is a spare word.
-        fn do_harm(self, code: &str) -> bool {
+        /// Checks a launch with this code in each round. `%seen` is what the thread has loaded, `%turn` counts the
+        /// rounds of all blocks, and `[%x]` is a spare word.
+        fn check(self, code: &str, is_interrupted: bool) -> Report {
             let Self { space, ty, owner } = self;
             let size = if ty == "u32" { 4 } else { 2 };
             let row = if space == "shared" { "mov.u64 %own, row" } else { "mad.wide.u32 %own, %b, 128, %x" };
@@ -165,7 +183,12 @@ mod tests {
             std::fs::write(directory.path().join("x.bin"), [0; 1024]).unwrap();
             std::fs::write(directory.path().join("trace.yaml"), format!("version: 1\nlaunches: [{launch}]\n")).unwrap();
             let trace = Arc::new(Trace::open(directory.path()).unwrap());
-            let report = check(&trace, &CheckOptions::default(), &AtomicBool::new(false)).unwrap();
+            check(&trace, &CheckOptions::default(), &AtomicBool::new(is_interrupted)).unwrap()
+        }
+
+        /// Whether the races are errors, and not notes.
+        fn do_harm(self, code: &str) -> bool {
+            let report = self.check(code, false);
             assert!(report.coverage.gaps.is_empty(), "{self:?}: {}", report.coverage.gaps[0].why);
             assert!(report.findings.iter().all(|finding| finding.kind == Kind::Race), "{self:?}");
             let are_notes = report.notes.iter().any(|note| note.summary.contains("reaches nothing"));
@@ -178,6 +201,16 @@ mod tests {
     fn racing_reads_that_are_dropped_in_every_window_are_notes() {
         for counters in all_counters() {
             assert!(!counters.do_harm("@%owns st.global.u32 [%out], %seen;"), "{counters:?}");
+        }
+    }
+
+    #[test]
+    fn racing_reads_that_an_interrupt_keeps_from_being_followed_are_undecided() {
+        for counters in all_counters() {
+            let report = counters.check("", true);
+            assert!(report.findings.is_empty() && !report.is_clean(), "{counters:?}");
+            assert!(report.notes[0].summary.ends_with("it is an error if the value is used"), "{counters:?}");
+            assert!(report.coverage.gaps.iter().any(|gap| gap.why == Fate::WHY_UNKNOWN), "{counters:?}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::checkers::{self, DefinedMemory, NanScreen, RacingReads, Setup};
 use super::code::Code;
-use super::following::are_unused;
+use super::following::{Fate, follow};
 use super::observer::Dispatcher;
 use super::orders::Orders;
 use super::report::{BlindSpot, Finding, Findings, Report};
@@ -134,11 +134,13 @@ pub fn find_race(
         }
     })?;
     dispatcher.finish();
-    let may_be_excused = why_stopped.is_none() && !racing_reads.is_empty() && !findings.has_certain_error();
-    if may_be_excused
-        && are_unused(racing_reads, Machine::new(launch.clone()), &setup, memory, &mut findings, interrupt)?
-    {
-        findings.report.findings.clear();
+    let may_be_excused = !racing_reads.is_empty() && !findings.has_certain_error();
+    if may_be_excused && (why_stopped.is_none() || interrupt.load(Relaxed)) {
+        match follow(racing_reads, Machine::new(launch.clone()), &setup, memory, &mut findings, interrupt)? {
+            Fate::Dropped => findings.report.findings.clear(),
+            Fate::Used => {}
+            Fate::Unknown => return Ok(RaceVerdict::Unchecked(Fate::WHY_UNKNOWN.into())),
+        }
     }
     let Report { findings, coverage, .. } = findings.report;
     let why_unchecked = why_stopped.or(coverage.gaps.into_iter().next().map(|gap| gap.why));

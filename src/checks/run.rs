@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::checkers::{self, DefinedChanges, DefinedMemory, NanScreen, RacingReads, Setup};
 use super::code::Code;
 use super::faults;
-use super::following::{are_unused, from_start};
+use super::following::{Fate, follow, from_start};
 use super::launch::LaunchOptions;
 use super::observer::Dispatcher;
 use super::prepass::{self, Outcome};
@@ -101,13 +101,20 @@ impl<'r> Run<'r> {
             *memory.heap() = heap_at_start.clone();
         };
 
-        if why_stopped.is_none() && !racing_reads.is_empty() {
-            let follow = |memory: &mut Memory| {
-                are_unused(racing_reads, self.machine(), &setup, memory, &mut found, self.interrupt)
-            };
-            if from_start(memory, &heap_at_start, follow)? {
-                found.excuse_racing_reads();
+        let fate = match &why_stopped {
+            _ if racing_reads.is_empty() => None,
+            None => Some(from_start(memory, &heap_at_start, |memory| {
+                follow(racing_reads, self.machine(), &setup, memory, &mut found, self.interrupt)
+            })?),
+            Some(_) => self.interrupt.load(Relaxed).then_some(Fate::Unknown),
+        };
+        match fate {
+            Some(Fate::Dropped) => found.excuse_racing_reads(),
+            Some(Fate::Unknown) => {
+                found.leave_racing_reads_undecided();
+                found.add_gap(launch.number, Fate::WHY_UNKNOWN);
             }
+            Some(Fate::Used) | None => {}
         }
         // Only the start of the launch was to be run, so nothing says whether its racing reads do harm.
         if why_stopped.is_some() && self.most_instructions != u64::MAX {

@@ -15,6 +15,7 @@ use super::report::{BlindSpot, Findings, Report, Suppression};
 use crate::machine::{Loader, Options};
 use crate::replay::walk::Walker;
 use crate::replay::{Backend, Error, all_cores};
+use crate::trace::host::Frame;
 use crate::trace::{LossKind, Trace};
 
 #[derive(Clone, Debug, Default)]
@@ -127,6 +128,10 @@ pub fn check_with_progress(
     coverage.losses = losses(trace);
     if first > 0 {
         coverage.blind_spots.insert(BlindSpot::EarlierBuffers);
+    }
+    let is_python = |frame: &Frame| frame.file.as_ref().is_some_and(|file| file.ends_with(".py"));
+    if options.nan && trace.is_interpreted && (first..=last).flat_map(|it| trace.launch_stack(it)).any(is_python) {
+        coverage.blind_spots.insert(BlindSpot::HostOperators);
     }
     let reached = first..last + 1 - coverage.not_reached;
     copies.finish(trace, &mut defined, &mut findings)?;

@@ -86,6 +86,15 @@ double[(1,)](x[0], x[1:, :2].T, 2, 64)
     assert double.stack[0].line == 6 and double.views["out"].strides == (1, 4)
 
 
+def test_a_backward_pass_has_the_stack_of_its_caller(record):
+    trace = record("""
+loss = torch.ones(4, device="cuda", requires_grad=True).tanh().sum()
+loss.backward()
+""")
+    assert "tanh_backward" in trace.launches[-1].kernel
+    assert [frame.line for frame in trace.launches[-1].stack] == [5]
+
+
 @pytest.mark.parametrize("wait", ["", "side.wait_stream(torch.cuda.current_stream())"])
 def test_a_race_between_streams(record, wait):
     trace = record(f"""

@@ -239,3 +239,9 @@ assert context.value > 0
 """
     ran = run("wys", "record", "-o", "trace", "--", sys.executable, "-c", script)
     assert ran.returncode == 0, ran.stderr
+
+
+def test_a_search_for_nans_says_that_it_passes_over_operators(record, run):
+    record("doubled(torch.zeros(4, device='cuda')) / 0")
+    assert "not looked for: NaNs that PyTorch's operators make" in run("wys", "check", "--nan", "trace").stdout
+    assert "not looked for" not in run("wys", "check", "trace").stdout

@@ -291,6 +291,16 @@ impl Findings {
         }
     }
 
+    /// The same, where it is not known whether they do harm.
+    pub fn leave_racing_reads_undecided(&mut self) {
+        for Entry { key, draft, .. } in &mut self.entries {
+            if draft.if_unused.take().is_some() {
+                key.is_note = true;
+                draft.summary += "; it is an error if the value is used";
+            }
+        }
+    }
+
     /// Leaves the notes of a kind out of what [`Self::absorb`] takes.
     pub fn withdraw_notes(&mut self, kind: Kind) {
         self.entries.retain(|entry| !entry.key.is_note || entry.key.kind != kind);

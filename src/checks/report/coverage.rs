@@ -21,6 +21,7 @@ pub enum BlindSpot {
     FenceRules,
     EarlierBuffers,
     UntypedResults,
+    HostOperators,
 }
 
 impl BlindSpot {
@@ -31,6 +32,7 @@ impl BlindSpot {
             Self::OtherSchedules => "other orders of locks, tickets and flags",
             Self::FenceRules => "fences of the wrong kind or in the wrong thread",
             Self::UntypedResults => "NaNs that launches without PTX leave in memory of unknown type",
+            Self::HostOperators => "NaNs that PyTorch's operators make, since they ran on the CPU",
             Self::EarlierBuffers => "unset bytes in the buffers of earlier launches",
         }
     }

@@ -29,6 +29,7 @@ pub enum Fix {
     MatchMask,
     LaunchCooperatively,
     AvoidOverflow,
+    AvoidZero,
     HandleInfinity,
     StayInDomain,
 }
@@ -96,8 +97,9 @@ impl Fix {
             Self::AvoidOverflow => {
                 "scale or clamp the inputs, or use a wider type; in a softmax, check the maximum that is subtracted"
             }
+            Self::AvoidZero => "find why the divisor, or the logarithm's input, is zero or tiny; clamp it from below",
             Self::HandleInfinity => {
-                "find why an input is infinite; a wholly masked row gives `-inf - -inf`, so mask with a finite number"
+                "find why an input is infinite; if a wholly masked row gives `-inf - -inf`, mask with a finite number"
             }
             Self::StayInDomain => "guard against `0 / 0`, and against the root or logarithm of a negative number",
         }

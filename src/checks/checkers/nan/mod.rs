@@ -49,7 +49,8 @@ fn report(at: &mut Observation, taint: &Taint, lane: usize, how: Use) {
         let (code, pc) = (at.code, at.contexts().pc(taint.origin.context));
         at.report(FindingKey::error(Kind::Nan, taint.origin.context), |step| {
             let made = NonFinite::from_detail(taint.detail());
-            taint.draft(step, summary(code, pc, made), "makes it", lane, how).with_fix(made.fix())
+            let fix = made.fix(&code.at(pc).operation);
+            taint.draft(step, summary(code, pc, made), "makes it", lane, how).with_fix(fix)
         });
     }
 }

@@ -9,7 +9,7 @@ use super::producers::{Method, Producer};
 use super::values::{Floats, SpecialLanes};
 use crate::checks::report::Fix;
 use crate::checks::taint::Product;
-use crate::ir::{Pc, Unit};
+use crate::ir::{FloatOp, MathFunction, Operation, Pc, Unit};
 use crate::machine::memory::Access;
 use crate::machine::{Lanes, Mask, Program, Registers, Slot, Step, each_lane, first_lane, lanes_of, lanes_where};
 use crate::ptx::Type;
@@ -47,12 +47,13 @@ impl NonFinite {
         Self { lanes: 1, nan: detail as Mask & 1, from_infinity: detail as Mask >> 1 }
     }
 
-    /// For what its first lane made.
-    pub(super) fn fix(self) -> Fix {
+    /// For what its first lane made with this operation.
+    pub(super) fn fix(self, operation: &Operation) -> Fix {
         let lane = 1 << first_lane(self.lanes);
         match (self.nan & lane != 0, self.from_infinity & lane != 0) {
             (true, true) => Fix::HandleInfinity,
             (true, false) => Fix::StayInDomain,
+            (false, _) if is_infinite_at_zero(operation) => Fix::AvoidZero,
             (false, _) => Fix::AvoidOverflow,
         }
     }
@@ -60,6 +61,16 @@ impl NonFinite {
     /// What its first lane made.
     pub(super) fn name(self) -> &'static str {
         if self.nan & 1 << first_lane(self.lanes) != 0 { "a NaN" } else { "an infinity" }
+    }
+}
+
+fn is_infinite_at_zero(operation: &Operation) -> bool {
+    match operation {
+        Operation::Float(FloatOp::Approximate(function), _) => {
+            matches!(function, MathFunction::Reciprocal | MathFunction::ReciprocalSqrt | MathFunction::Log2)
+        }
+        Operation::Float(op, _) => matches!(op, FloatOp::Div | FloatOp::ApproximateDiv(_) | FloatOp::Reciprocal),
+        _ => false,
     }
 }
 

@@ -21,6 +21,8 @@ pub struct MadeValue {
     pub ty: Type,
     pub is_nan: bool,
     pub count: u64,
+    /// The first infinity that the launch was given, if it made a NaN.
+    pub infinite_input: Option<String>,
     /// Whether all that it was given has a known type. If not, it may only have passed the value on.
     pub are_inputs_known: bool,
 }
@@ -31,10 +33,17 @@ impl std::fmt::Display for MadeValue {
         let what = if self.is_nan { "a NaN" } else { "an infinity" };
         write!(f, "makes {what} in {} ({})", self.element, self.ty.to_string().trim_start_matches('.'))?;
         match self.count - 1 {
-            0 => Ok(()),
-            1 => write!(f, ", and in 1 more element"),
-            more => write!(f, ", and in {more} more elements"),
+            0 => {}
+            1 => write!(f, ", and in 1 more element")?,
+            more => write!(f, ", and in {more} more elements")?,
         }
+        if let Some(input) = &self.infinite_input {
+            write!(f, "; its input {input} is infinite")?;
+        }
+        if !self.are_inputs_known {
+            write!(f, "; or it only passes that on, from memory of unknown type")?;
+        }
+        Ok(())
     }
 }
 
@@ -79,7 +88,8 @@ impl Arguments {
         let mut views: Vec<_> =
             launch.views.iter().filter_map(|view| Some((buffer_at(view.address)?, view.clone()))).collect();
         buffers.retain(|id| views.iter().all(|(viewed, _)| viewed != id));
-        let is_typed = |&id: &BufferId| trace.buffer(id).ty.is_some();
+        // A `char *` may point to anything, and a buffer gets its type from the first kernel that is given it.
+        let is_typed = |&id: &BufferId| trace.buffer(id).ty.is_some_and(|ty| ty.size() > 1 || Floats::of(ty).is_some());
         let (typed, untyped): (Vec<_>, Vec<_>) = buffers.into_iter().partition(is_typed);
         views.extend(typed.into_iter().map(|id| (id, trace.buffer(id).view())));
         let tensors = views.into_iter().filter_map(|(id, view)| Floats::of(view.ty).map(|it| (id, view, it)));
@@ -139,6 +149,7 @@ fn made_from(walker: &Walker, arguments: &Arguments) -> Result<Option<MadeValue>
                     ty: view.ty,
                     is_nan,
                     count: 0,
+                    infinite_input: None,
                     are_inputs_known: arguments.untyped.is_empty(),
                 });
                 first.count += 1;
@@ -151,6 +162,7 @@ fn made_from(walker: &Walker, arguments: &Arguments) -> Result<Option<MadeValue>
     }
 
     let mut given = SpecialLanes::default();
+    let mut first_given = None;
     for (buffer, view, floats) in &arguments.tensors {
         let region = walker.memory.region(RegionId::Buffer(*buffer));
         // A new tensor may start with any bits, so what the launch overwrites is no input.
@@ -159,12 +171,16 @@ fn made_from(walker: &Walker, arguments: &Arguments) -> Result<Option<MadeValue>
             now.any(|new| new.len() >= old.len() && !new.starts_with(old))
         };
         let inputs = specials(view, *floats, region.address, region.bytes()?);
-        given = inputs.filter(|&(address, old, _)| !is_overwritten(address, old)).fold(given, |all, (.., it)| all | it);
+        for (address, _, found) in inputs.filter(|&(address, old, _)| !is_overwritten(address, old)) {
+            given = given | found;
+            first_given = first_given.or_else(|| view.element_at(address));
+        }
     }
     let [infinity, nan] = made;
     let is_given = |value: &MadeValue| is_among_scalars(&arguments.scalars, value);
     Ok(nan
         .filter(|nan| given.nan == 0 && !is_given(nan))
+        .map(|nan| MadeValue { infinite_input: first_given, ..nan })
         .or(infinity.filter(|infinity| given.not_finite == 0 && !is_given(infinity))))
 }
 
@@ -199,7 +215,12 @@ pub fn check_without_ptx(walker: &Walker, findings: &mut Findings) -> Result<(),
     let summary = format!("launch {} ({}), which has no PTX, {made}", launch.number, brief_name(&launch.kernel));
     let call = HostSide::of_launch(walker.trace(), launch.number);
     let finding = Finding::new(Kind::Nan, summary, launch.number, Vec::new(), call.into_iter().collect());
-    let fix = Some(Fix::AvoidOverflow.text().into());
+    let fix = match (made.is_nan, &made.infinite_input) {
+        (true, Some(_)) => Fix::HandleInfinity,
+        (true, None) => Fix::StayInDomain,
+        (false, _) => Fix::AvoidOverflow,
+    };
+    let fix = Some(fix.text().into());
     findings.add_whole(Finding { kernel: launch.kernel.clone(), fix, ..finding }, false);
     Ok(())
 }

@@ -46,10 +46,10 @@ def running_module(frame: FrameType) -> Any:
     return owner if isinstance(owner, sys.modules["torch.nn"].Module) else None
 
 
-def shown_frames() -> list[tuple[FrameType, Any]]:
+def shown_frames(frame: FrameType | None = None) -> list[tuple[FrameType, Any]]:
     """The program's own frames and those of running modules, innermost first, each with its module if it has one."""
     shown = []
-    frame: FrameType | None = sys._getframe(1)
+    frame = frame or sys._getframe(1)
     while frame:
         module = running_module(frame)
         if module is not None or str(frame.f_globals.get("__name__")).partition(".")[0] not in HIDDEN:
@@ -58,9 +58,18 @@ def shown_frames() -> list[tuple[FrameType, Any]]:
     return shown
 
 
+def frames_awaiting_backward() -> list[tuple[FrameType, Any]]:
+    """On a GPU, a backward pass runs in a thread of its own. These are the frames of the thread that waits for it."""
+    torch = sys.modules.get("torch")
+    if torch is None or torch._C._current_graph_task_id() < 0:
+        return []
+    waiting = [frame for frame in sys._current_frames().values() if frame.f_code.co_name == "_engine_run_backward"]
+    return shown_frames(waiting[0]) if len(waiting) == 1 else []
+
+
 def current() -> list[Frame]:
     """The innermost frame comes first."""
-    shown = shown_frames()
+    shown = shown_frames() + frames_awaiting_backward()
     root = next((module for _, module in reversed(shown) if module is not None), None)
     return [
         Frame(
