@@ -228,3 +228,12 @@ fn a_converted_param_is_not_shown_as_the_result_of_another_line() {
     let text = says(&arguments, "continue; why out[1]", &["variance = in[1] / n", "= 100"]);
     assert!(!text.contains("float mean"), "{text}");
 }
+
+#[test]
+fn code_that_has_lost_its_line_has_a_row_of_its_own() {
+    says(
+        "tests/why/moved.ptx --grid 1 --block 1 --param x=f32[8]:range",
+        "continue; why x[0]",
+        &["2.0  moved.py:4", "0.2  ptx:20", "lost its line", "25.0  moved.py:3", "2 terms, largest 4.0 * 4.0 and 3.0"],
+    );
+}

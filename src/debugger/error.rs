@@ -44,7 +44,7 @@ pub enum Error {
     NoSuchBookmark { name: String, suggestion: String },
     #[error("there is no buffer `{name}`{suggestion}")]
     NoSuchBuffer { name: String, suggestion: String },
-    #[error("the instruction has {count} inputs, numbered from 1")]
+    #[error("the instruction has {count} inputs, numbered from 1; for a row of `why`, use `goto #N`")]
     NoSuchInput { count: usize },
     #[error("there is no memory at {0}")]
     NoMemoryAt(String),
@@ -210,7 +210,7 @@ pub enum ExpressionError {
     ZeroStep,
     #[error("the count after `@` cannot be negative")]
     NegativeCount,
-    #[error("a float is not an address")]
+    #[error("a float is not an address; without a -G build, an array of any shape takes one index")]
     FloatAsAddress,
     #[error("the pointers' elements differ in size; cast both to `u64` for their distance in bytes")]
     MixedPointers,

@@ -183,6 +183,16 @@ pub enum Event {
         launch: usize,
         is_after: bool,
     },
+    /// The answer is about the debugger's own `launch`, and not about the one without PTX that has just been `shown`.
+    NotOfShownLaunch {
+        shown: usize,
+        launch: usize,
+    },
+    /// One index has counted through a tensor of several dimensions, where NumPy would give a row.
+    FlatIndex {
+        tensor: String,
+        shape: Vec<u64>,
+    },
     /// With the name and the shape of the whole tensor.
     EmptySlice {
         tensor: String,

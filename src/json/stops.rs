@@ -140,6 +140,10 @@ pub fn event(event: &Event) -> Json {
         Event::OtherSideShown(_) => json!({"kind": "other-side-shown"}),
         Event::Reloaded { launch, .. } => json!({"kind": "reloaded", "launch": launch}),
         Event::AsRecorded { launch, is_after } => json!({"kind": "as-recorded", "launch": launch, "after": is_after}),
+        Event::NotOfShownLaunch { shown, launch } => {
+            json!({"kind": "not-of-shown-launch", "shown": shown, "launch": launch})
+        }
+        Event::FlatIndex { tensor, shape } => json!({"kind": "flat-index", "tensor": tensor, "shape": shape}),
         Event::EmptySlice { tensor, shape } => json!({"kind": "empty-slice", "tensor": tensor, "shape": shape}),
         Event::WatchpointsDropped => json!({"kind": "watchpoints-dropped"}),
         Event::ExpectationDropped(_) => json!({"kind": "expectation-dropped"}),

@@ -16,6 +16,11 @@ pub enum Job {
     Commands(Vec<Command>),
     /// Go to the finding, or the side of one, that is selected.
     Finding,
+    /// Show a launch without PTX, at an element that it wrote.
+    RecordedElement {
+        launch: usize,
+        address: u64,
+    },
     Check,
     Profile,
     Suspend,
@@ -35,6 +40,9 @@ impl App {
         let outcome = match job {
             Job::Commands(commands) => self.execute_all(commands),
             Job::Finding => self.go_to_finding(),
+            &Job::RecordedElement { launch, address } => {
+                self.execute(&Command::Launch(launch)).map(|_| self.select_recorded_address(address))
+            }
             Job::Check => self.check(),
             Job::Profile => self.profile(),
             Job::Suspend | Job::Quit => Ok(()),

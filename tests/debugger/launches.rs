@@ -84,6 +84,7 @@ fn until_nan_names_each_launch_without_ptx_that_made_one() {
     says(&case.trace(), "until nan; until nan; until nan; until nan", &forward);
     says(&case.trace(), "continue; reverse-until nan; reverse-until nan", &["Launch 3 (", "Launch 1 ("]);
     says(&case.trace(), "launch 3", &["cast", "late", "inf"]);
+    says(&case.trace(), "launch 3; backtrace", &["Launch 3 has no PTX, so this is about launch 2", "idle"]);
     for (way, first_found) in [
         ("until nan; until nan; launch 0; until nan", "early[0]"),
         ("continue; launch 1; until nan", "out[0]"),

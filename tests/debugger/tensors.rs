@@ -18,7 +18,6 @@ fn subscripts_mean_what_they_do_in_numpy() {
     for (expression, value) in [
         ("out[1, 2, 3]", "23"),
         ("out[-1, 0, -2]", "14"),
-        ("out[7]", "7"),
         ("out[1, 1]", "[16, 17, 18, 19]"),
         ("out[:, 1, 2]", "[6, 18]"),
         ("out[0, 0, ::-1]", "[3, 2, 1, 0]"),
@@ -40,6 +39,7 @@ fn subscripts_mean_what_they_do_in_numpy() {
     ] {
         assert_eq!(session(&case.trace(), &format!("print {expression}")), format!("{expression} = {value}\n"));
     }
+    says(&case.trace(), "print out[7]", &["One index counts through all of `out`", "out[7] = 7"]);
 }
 
 #[test]

@@ -164,6 +164,30 @@ fn the_search_for_a_nan_starts_from_the_launch_that_is_shown() {
 }
 
 #[test]
+fn why_leads_into_a_launch_without_ptx_and_keeps_to_the_row() {
+    let yaml = "version: 1
+launches:
+  - {kernel: row_sums, no_ptx: machine code, grid: [1], block: [32], params: [{ptr: x}, {ptr: sums}],
+     alloc: [{name: x, size: 24, type: f32, shape: [2, 3]}, {name: sums, size: 8, type: f32}],
+     before: [{buffer: x, file: x.bin}], after: [{buffer: sums, file: sums.bin}]}
+  - {module: k.ptx, kernel: copy, grid: [1], block: [1], params: [{ptr: sums}]}";
+    let ptx = ".version 8.0 .target sm_90 .address_size 64
+        .entry copy(.param .u64 p) { .reg .b64 %p; .reg .f32 %v; ld.param.u64 %p, [p];
+        ld.global.f32 %v, [%p+4];
+        st.global.f32 [%p], %v; }";
+    let files = [
+        ("trace.yaml", yaml.as_bytes()),
+        ("k.ptx", ptx.as_bytes()),
+        ("x.bin", bytemuck::cast_slice(&[1f32, 2.0, 3.0, 4.0, 5.0, 6.0])),
+        ("sums.bin", bytemuck::cast_slice(&[6f32, 15.0])),
+    ];
+    let (screen, _directory) = open_files(&files, 120, 30);
+    let screen = screen.keys("c:why sums[0]\njjy").shows("launch 0").shows("sums[1] = 15.0");
+    let screen = screen.keys("y").shows("x[1, 0] = 4.0").shows("cannot tell which elements");
+    screen.keys(":view x[0, 2]\n").shows("launch 0").shows("x[0, 2] = 3.0");
+}
+
+#[test]
 fn a_command_can_be_typed_over_a_long_reply() {
     Screen::sample("fill", 80, 24).keys("?:print 6 * 7\n").shows("= 42");
 }

@@ -339,6 +339,7 @@ impl Debugger {
         if let Some(outcome) = self.ask_launch_without_ptx(command, events)? {
             return Ok(outcome);
         }
+        events.extend(self.warn_of_shown_launch(command));
         let Self { debuggee, breakpoints, catcher, displays, results, trail, bookmarks, settings, .. } = self;
         let navigator = &mut Navigator { debuggee, breakpoints, results, events };
         Ok(match command {
@@ -561,6 +562,13 @@ fn print(scope: &Scope, expression: &Expression, format: Format, events: &mut Ve
         && let Some(whole) = slice.name.parse().ok().and_then(|name| scope.tensor(&name).ok())
     {
         events.push(Event::EmptySlice { tensor: slice.name, shape: whole.shape });
+    }
+    if value.shape.is_empty()
+        && let Some((name, [_])) = expression.as_literal_element().as_ref().map(|(name, at)| (*name, &at[..]))
+        && let Some(whole) = name.parse().ok().and_then(|name| scope.tensor(&name).ok())
+        && whole.shape.len() > 1
+    {
+        events.push(Event::FlatIndex { tensor: name.into(), shape: whole.shape });
     }
     Ok(Outcome::Answered(Answer::Value(Variable { name: expression.text.clone(), value })))
 }

@@ -1,7 +1,7 @@
 //! `print`, `why` and `origin` of the tensors of the launch without PTX that has just been shown.
 
 use super::{Debugger, print};
-use crate::debugger::command::Command;
+use crate::debugger::command::{Command, Info};
 use crate::debugger::debuggee::Debuggee;
 use crate::debugger::error::Error;
 use crate::debugger::expression::{Detail, Expression, Format, Scope};
@@ -91,6 +91,18 @@ impl Debugger {
             }
         };
         Ok(Some(outcome))
+    }
+
+    /// For a command whose answer could be taken for one about the shown launch.
+    pub(super) fn warn_of_shown_launch(&self, command: &Command) -> Option<Event> {
+        let is_about_launch = match command {
+            Command::Backtrace | Command::Examine(_) | Command::Export(_) | Command::Why(_) => true,
+            Command::Info(topic) => matches!(topic, Info::Params | Info::Locals | Info::Buffers),
+            Command::Print(expression, _) => !expression.names().is_empty(),
+            _ => false,
+        };
+        let shown = self.debuggee.shown_without_ptx.filter(|_| is_about_launch && self.has_ptx())?;
+        Some(Event::NotOfShownLaunch { shown, launch: self.debuggee.launch().number })
     }
 
     /// An element, its value after the launch, and what gave it that.

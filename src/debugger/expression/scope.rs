@@ -149,6 +149,8 @@ impl<'a> Scope<'a> {
             let suggestion = suggestion(name, self.names().iter().map(String::as_str));
             match self.triton {
                 Some(Err(why)) if !name.starts_with('%') => {
+                    let suggestion =
+                        if suggestion.is_empty() { " (`info buffers` lists the tensors)".into() } else { suggestion };
                     ExpressionError::NoTiles { name: name.into(), suggestion, why: why.clone() }
                 }
                 None if !name.starts_with('%') && self.lacks_source_variables() => {

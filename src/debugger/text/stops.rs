@@ -127,6 +127,14 @@ pub fn event(event: &Event) -> String {
         }
         Event::AsRecorded { launch, is_after: true } => format!("As recorded after launch {launch}:"),
         Event::AsRecorded { launch, is_after: false } => format!("As recorded before launch {launch}:"),
+        Event::NotOfShownLaunch { shown, launch } => {
+            format!("Launch {shown} has no PTX, so this is about launch {launch}, where the debugger stands.")
+        }
+        Event::FlatIndex { tensor, shape } => {
+            format!(
+                "One index counts through all of `{tensor}`, whose shape is {shape:?}; `{tensor}[N, :]` picks a row."
+            )
+        }
         Event::EmptySlice { tensor, shape } => format!("The slice is empty: `{tensor}` has the shape {shape:?}."),
         Event::WatchpointsDropped => "The watchpoints are dropped, since what they watched may have moved.".into(),
         Event::ExpectationDropped(buffer) => {

@@ -8,6 +8,7 @@ use crate::debugger::error::Error;
 use crate::debugger::reply::OutsideWriter;
 use crate::debugger::thread::{Coordinates, Moment};
 use crate::machine::SourceLine;
+use crate::replay::last_writer::Cell;
 use crate::trace::{Dim3, Scalar};
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +53,17 @@ pub struct Row {
     pub remarks: Vec<Remark>,
     /// What gives a tree with this row at its top.
     pub(super) question: Option<Question>,
+}
+
+impl Row {
+    /// For an element that a launch without PTX wrote: that launch, and the element's address.
+    pub fn writer_without_ptx(&self) -> Option<(usize, u64)> {
+        let Cell::Global { address, .. } = self.question.as_ref()?.cell else { return None };
+        self.remarks.iter().find_map(|remark| match remark {
+            Remark::WrittenOutside(OutsideWriter::LaunchWithoutPtx { launch, .. }) => Some((*launch, address)),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -120,6 +132,8 @@ pub enum Remark {
     AddressUses(Vec<AddressParam>),
     /// On its way to the row above, it was read from shared memory on a third line.
     StagedThrough(Site),
+    /// It was computed by code that has no line, so a row below may have only a part of its own line's work.
+    MovedCode,
     /// What a variable that it used started from, or fell back on.
     Literal(Scalar),
     /// Its line is opened in the row of this index, for the same value or for another.

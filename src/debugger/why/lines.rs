@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use crate::debugger::symbols::Sources;
-use crate::ir::{Pc, Unit, is_library_file};
+use crate::ir::{FunctionId, Operation, Pc, Unit, is_library_file};
 use crate::machine::Program;
 use crate::ptx::Place;
 
@@ -15,6 +15,12 @@ pub enum Line {
     },
     /// In a kernel without line information, each instruction is one.
     Ptx(Pc),
+    /// Float arithmetic that the compiler has moved into this basic block, and left with line 0. It may be the end of an
+    /// earlier line or the start of a later one, so it counts as a line of its own.
+    Moved {
+        function: FunctionId,
+        block: usize,
+    },
 }
 
 /// The best lines that a kernel has.
@@ -53,10 +59,18 @@ impl Lines {
         *self.known[pc as usize].get_or_init(|| match self.level {
             Level::Users => {
                 let shown = unit.places(pc).find(|place| self.shown_files.contains(&place.file));
-                shown.or_else(|| unit.user_place(pc)).map(source)
+                shown.or_else(|| unit.user_place(pc)).map(source).or_else(|| moved_arithmetic(unit, pc))
             }
             Level::Library => unit.place(pc).map(source),
             Level::Ptx => Some(Line::Ptx(pc)),
         })
     }
+}
+
+fn moved_arithmetic(unit: &Unit, pc: Pc) -> Option<Line> {
+    let instruction = unit.instruction(pc);
+    let has_line_zero = instruction.location.is_some() && unit.place(pc).is_none();
+    let block = unit.function_at(pc).graph.block_of(pc);
+    (has_line_zero && matches!(instruction.operation, Operation::Float(..)))
+        .then(|| Line::Moved { function: unit.function_id_at(pc), block })
 }

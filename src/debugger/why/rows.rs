@@ -57,7 +57,13 @@ impl Row {
         let ty = run.slicer().type_of(definition, ty);
         let value = ty.zip(run.flow.value(Datum::Defined(definition))).map(|(ty, bits)| Scalar::new(ty, bits));
         let question = value.and_then(|value| Question::of_definition(&run.flow, definition, value));
-        Self { question, ..Self::new(role, value) }.at(run, run.flow.reader(definition.step, definition.lane), sources)
+        let is_moved = matches!(run.slicer().line_of(definition), Some(Line::Moved { .. }));
+        let remarks = is_moved.then_some(Remark::MovedCode).into_iter().collect();
+        Self { question, remarks, ..Self::new(role, value) }.at(
+            run,
+            run.flow.reader(definition.step, definition.lane),
+            sources,
+        )
     }
 
     /// The element that stands for a group, and the line that read it.
@@ -140,7 +146,7 @@ fn site_of(run: &Run, reader: Reader, sources: &Sources) -> Site {
     let pc = log.step(reader.step).pc;
     let source = match run.slicer().line_at(reader) {
         Some(Line::Source { file, line }) => Some(program.source_line(Place { file, line, column: 0 })),
-        Some(Line::Ptx(_)) | None => None,
+        Some(Line::Ptx(_) | Line::Moved { .. }) | None => None,
     };
     let text = source
         .as_ref()

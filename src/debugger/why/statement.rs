@@ -10,7 +10,7 @@ use super::derivation::Compared;
 use super::flow::{Datum, Definition, Dependence, Flow, Input, Place, Reader, Role, Target, Unknown, type_of_part};
 use super::lines::{Line, Lines};
 use crate::debugger::symbols::Symbols;
-use crate::ir::Operation;
+use crate::ir::{FloatOp, Operation};
 use crate::machine::memory::AddressSpace;
 use crate::ptx::{Kind, Type};
 use crate::trace::Scalar;
@@ -112,7 +112,7 @@ impl Slicer<'_> {
         let tests = [self.flow.guard_of(definition), self.flow.branch_before(definition)];
         let tests = tests.into_iter().flatten().filter(|_| !is_async);
         for test in selectors.chain(tests) {
-            walk.add_test(test, !is_predicate);
+            walk.add_test(test, !is_predicate, 1.0);
         }
         walk.take_in(root, definition, dependence);
         walk.finish()
@@ -131,7 +131,7 @@ impl Slicer<'_> {
         if let [Datum::Defined(definition)] = self.flow.contents(place)[..]
             && let Some(test) = self.flow.test_that_kept(place, definition)
         {
-            walk.add_test(test, false);
+            walk.add_test(test, false, 1.0);
         }
         walk.finish()
     }
@@ -215,8 +215,9 @@ impl<'a> Walk<'a> {
         Self { slicer, extent, pending: VecDeque::new(), seen: FxHashSet::default(), statement: Statement::default() }
     }
 
-    fn add_test(&mut self, test: Place, is_shown: bool) {
-        self.add(Input::new(test, Role::Condition), Inherited { is_test: is_shown, ..Inherited::default() });
+    /// A test has the `weight` of the value that it let through, so that the rows for both are about the same term.
+    fn add_test(&mut self, test: Place, is_shown: bool, weight: f64) {
+        self.add(Input::new(test, Role::Condition), Inherited { is_test: is_shown, weight, ..Inherited::default() });
     }
 
     fn add(&mut self, input: Input, Inherited { bits: copied, weight, route, is_test }: Inherited) {
@@ -236,7 +237,7 @@ impl<'a> Walk<'a> {
                 && let Some(test) = flow.test_that_kept(input.place, definition)
             {
                 // Where `a && b` is a branch, the comparison that made it false is the one that kept `b` from being tried.
-                self.add_test(test, is_test);
+                self.add_test(test, is_test, taken.weight);
             }
         }
     }
@@ -282,7 +283,7 @@ impl<'a> Walk<'a> {
         if pending.taken.role == Role::Value && is_in_register {
             let branch = if is_choice { flow.branch_before(definition) } else { None };
             for test in flow.guard_of(definition).into_iter().chain(branch) {
-                self.add_test(test, pending.is_test);
+                self.add_test(test, pending.is_test, pending.taken.weight);
             }
         }
         self.take_in(pending, definition, dependence);
@@ -292,7 +293,9 @@ impl<'a> Walk<'a> {
     fn take_in(&mut self, Pending { taken, is_test }: Pending, definition: Definition, dependence: Dependence) {
         let Dependence { inputs, is_copy, terms, position, unknown } = dependence;
         if taken.role == Role::Value {
-            self.statement.terms.extend(terms);
+            if !self.is_product_outside_sum(definition, taken.route) {
+                self.statement.terms.extend(terms);
+            }
             self.statement.position = self.statement.position.or(position);
         }
         self.statement.unknowns.extend(unknown);
@@ -319,6 +322,16 @@ impl<'a> Walk<'a> {
             let bits = taken.bits.filter(|_| is_whole_copy);
             self.add(input, Inherited { bits, weight: taken.weight, route, is_test });
         }
+    }
+
+    fn is_product_outside_sum(&self, definition: Definition, route: Route) -> bool {
+        let float_op = |step| match self.slicer.flow.log.instruction(step).operation {
+            Operation::Float(op, _) | Operation::FloatPairs(op, _) => Some(op),
+            _ => None,
+        };
+        let user = route.user.and_then(|user| float_op(user.step));
+        float_op(definition.step) == Some(FloatOp::Mul)
+            && !matches!(user, Some(FloatOp::Add | FloatOp::Sub | FloatOp::Fma { .. }))
     }
 
     /// Whether another instruction could have filled the same place.

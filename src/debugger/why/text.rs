@@ -7,6 +7,7 @@ use std::path::Path;
 use super::derivation::{AddressParam, Compared, Derivation, Remark, Role, Row, Site, Unknown};
 use crate::debugger::text::outside_writer;
 use crate::machine::SourceLine;
+use crate::ptx::Type;
 use crate::trace::Scalar;
 
 /// The parts of a row, which a view can style and fit.
@@ -72,8 +73,10 @@ fn head(row: &Row) -> String {
         Some(value) => row.pointer.clone().unwrap_or_else(|| value.to_string()),
         None => "?".into(),
     };
+    let is_operand_of_test = row.name.is_none() && row.value.is_some_and(|value| value.ty != Type::Pred);
     let role = match row.role {
         Role::Value => "",
+        Role::Condition if is_operand_of_test => "tested: ",
         Role::Condition => "as ",
         Role::Address => "at ",
     };
@@ -133,6 +136,7 @@ fn remark(remark: &Remark) -> String {
         Remark::StagedThrough(site) => format!("passed on by {} `{}`", place(site), site.text),
         Remark::OpenedAt { index, is_same_value: true } => format!("see #{}", index + 1),
         Remark::OpenedAt { index, is_same_value: false } => format!("made like #{}", index + 1),
+        Remark::MovedCode => "the compiler moved this code and lost its line; it may finish a line below".into(),
         Remark::Literal(value) => format!("from the literal {value}"),
         Remark::NotOpened => "not opened, for lack of room".into(),
         Remark::InputsLeftOut(count) => format!("{count} smaller inputs left out"),

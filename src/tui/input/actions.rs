@@ -2,6 +2,7 @@
 
 use crate::debugger::command::{Filter, Goal, Info};
 use crate::debugger::expression::Format;
+use crate::debugger::why::Row;
 use crate::debugger::{Command, Direction, Location};
 use crate::machine::LANES;
 use crate::tui::jobs::Job;
@@ -233,7 +234,12 @@ impl App {
     /// Of the selected value; or else of what this instruction computes, or `origin` or `mismatch` has just followed.
     fn why(&mut self) -> Option<Job> {
         if self.pane() == Pane::Why {
-            return Some(Command::WhyRow(self.cursor(Pane::Why).row + 1).into());
+            let index = self.cursor(Pane::Why).row;
+            let row = self.derivation.as_ref().and_then(|derivation| derivation.rows.get(index));
+            return Some(match row.and_then(Row::writer_without_ptx) {
+                Some((launch, address)) => Job::RecordedElement { launch, address },
+                None => Command::WhyRow(index + 1).into(),
+            });
         }
         Some(Command::Why(self.selected_value()).into())
     }
@@ -241,8 +247,11 @@ impl App {
     /// From a launch's result to its input, and from an input to the launch that made it.
     fn follow_recorded_tensor(&mut self) -> Option<Job> {
         if let Some(input) = self.recorded_input() {
+            let shape_of = |app: &Self| app.recorded_tensor().map(|tensor| tensor.view.shape.clone());
+            let result_shape = shape_of(self);
             self.shift_recorded_tensor(input as isize - self.cursor(Pane::Tensors).row as isize);
-            self.say("The launch was given this. The same key goes to the launch that made it.");
+            let doubt = if shape_of(self) == result_shape { "" } else { "; wys cannot tell which elements it used" };
+            self.say(format!("The launch was given this{doubt}. `why` goes on to the launch that made it."));
             return None;
         }
         let writer = self.recorded_writer();

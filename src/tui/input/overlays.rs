@@ -84,6 +84,9 @@ impl App {
         let argument = argument.trim();
         match ScreenCommand::ALL.into_iter().find(|command| command.name() == name) {
             None => return Ok(self.submit(line.parse()?)),
+            Some(ScreenCommand::View) if self.recorded.is_some() => {
+                _ = self.select_recorded_element(&argument.parse()?)
+            }
             Some(ScreenCommand::View) => self.view(&argument.parse()?)?,
             Some(command @ ScreenCommand::Columns) => {
                 let count: NonZeroU32 = argument.parse().map_err(|_| format!("usage: {}", command.synopsis()))?;

@@ -23,6 +23,14 @@ pub fn host_line(stack: &[Frame]) -> Option<SourceLine> {
     Some(SourceLine { file: frame.file.clone()?, line: frame.line.filter(|&line| line > 0)? })
 }
 
+fn have_as_many_rows(a: &RecordedTensor, b: &RecordedTensor) -> bool {
+    a.view.shape.first() == b.view.shape.first()
+}
+
+fn row_length(tensor: &RecordedTensor) -> u64 {
+    tensor.view.shape.iter().skip(1).product::<u64>().max(1)
+}
+
 impl App {
     pub(in crate::tui) fn show_recorded(&mut self, launch: RecordedLaunch) {
         let notable = launch.tensors.first().and_then(|tensor| tensor.notable).unwrap_or(0);
@@ -67,6 +75,19 @@ impl App {
         found.is_some()
     }
 
+    /// Puts the cursor on the element at an address, if the launch has changed a tensor that has one there.
+    pub(in crate::tui) fn select_recorded_address(&mut self, address: u64) {
+        let Some(recorded) = &mut self.recorded else { return };
+        let mut changed = recorded.launch.tensors.iter().enumerate().filter(|(_, tensor)| tensor.changed > 0);
+        let found = changed.find_map(|(row, RecordedTensor { view, .. })| {
+            Some((row, row_major_index(&view.coordinates_of(address)?, &view.shape)))
+        });
+        if let Some((row, index)) = found {
+            recorded.index = index;
+            self.cursor_mut(Pane::Tensors).row = row;
+        }
+    }
+
     pub(in crate::tui) fn leave_recorded(&mut self) {
         if self.recorded.take().is_some() {
             self.listing = Listing::new(self.debuggee(), self.is_folded);
@@ -91,13 +112,17 @@ impl App {
     }
 
     /// The cursor stays on its element if the other tensor has the same shape, as an operator's inputs mostly have.
+    /// Otherwise it stays in its row, if both have as many.
     pub(in crate::tui) fn shift_recorded_tensor(&mut self, by: isize) {
         let Some(recorded) = &self.recorded else { return };
         let tensors = &recorded.launch.tensors;
         let row = self.cursor(Pane::Tensors).row.saturating_add_signed(by).min(tensors.len().saturating_sub(1));
         let Some(new) = tensors.get(row) else { return };
-        let is_alike = self.recorded_tensor().is_some_and(|old| old.view.shape == new.view.shape);
-        let index = if is_alike { recorded.index } else { new.notable.unwrap_or(0) };
+        let index = match self.recorded_tensor() {
+            Some(old) if old.view.shape == new.view.shape => recorded.index,
+            Some(old) if have_as_many_rows(old, new) => recorded.index / row_length(old) * row_length(new),
+            _ => new.notable.unwrap_or(0),
+        };
         self.cursor_mut(Pane::Tensors).row = row;
         self.message = Message::default();
         if let Some(recorded) = &mut self.recorded {
@@ -106,7 +131,7 @@ impl App {
     }
 
     /// If the launch changed the selected tensor, the row of the input that best explains the element at the cursor:
-    /// of those with the same shape, the one that is furthest from zero there.
+    /// of those with the same shape, the one that is furthest from zero there; or else one with as many rows.
     pub(in crate::tui) fn recorded_input(&self) -> Option<usize> {
         let (recorded, result) = (self.recorded.as_ref()?, self.recorded_tensor().filter(|it| it.changed > 0)?);
         let magnitude = |input: &RecordedTensor| {
@@ -115,7 +140,10 @@ impl App {
             element.and_then(Scalar::float).map_or(-1.0, f64::abs)
         };
         let inputs = recorded.launch.tensors.iter().enumerate().filter(|(_, tensor)| tensor.changed == 0);
-        inputs.rev().max_by(|(_, a), (_, b)| magnitude(a).total_cmp(&magnitude(b))).map(|(row, _)| row)
+        let by_rank = |a: &RecordedTensor, b: &RecordedTensor| {
+            magnitude(a).total_cmp(&magnitude(b)).then(have_as_many_rows(a, result).cmp(&have_as_many_rows(b, result)))
+        };
+        inputs.rev().max_by(|(_, a), (_, b)| by_rank(a, b)).map(|(row, _)| row)
     }
 
     /// The last launch before this one that changed the buffer of the selected tensor.

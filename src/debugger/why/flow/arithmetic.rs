@@ -51,6 +51,7 @@ impl Flow {
                 }
                 match op {
                     FloatOp::Add | FloatOp::Sub => self.weigh_addends(&mut dependence.inputs),
+                    FloatOp::Mul => dependence.terms.extend(self.loaded_factors(&dependence.inputs)),
                     FloatOp::Fma { .. } => self.weigh_product_and_addend(&mut dependence),
                     FloatOp::Extremum { .. } => self.weigh_by_winning(&mut dependence.inputs, reader, bits),
                     _ => {}
@@ -133,10 +134,13 @@ impl Flow {
         let (Some(left), Some(right)) = (self.input_scalar(a), self.input_scalar(b)) else { return };
         a.weight = Some(product_magnitude([left, right]));
         b.weight = a.weight;
-        // The polynomials of `exp` and its kin are chains of such steps too, but are no sum that the user wrote.
-        if self.is_loaded(a.place) && self.is_loaded(b.place) {
-            dependence.terms.push([left, right]);
-        }
+        dependence.terms.extend(self.loaded_factors(&dependence.inputs));
+    }
+
+    /// The polynomials of `exp` and its kin are sums of products too, but only one of loaded values is the user's.
+    fn loaded_factors(&self, inputs: &[Input]) -> Option<[Scalar; 2]> {
+        let [a, b] = inputs.first_chunk().filter(|factors| factors.iter().all(|it| self.is_loaded(it.place)))?;
+        Some([self.input_scalar(a)?, self.input_scalar(b)?])
     }
 
     fn is_loaded(&self, place: Place) -> bool {
