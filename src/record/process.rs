@@ -63,7 +63,7 @@ pub struct Process {
     /// As it was when it was last read.
     pub(super) memory_map: MemoryMap,
     /// Whether its latest launch comes from PyTorch or one of NVIDIA's libraries, if that is known.
-    pub(super) is_launch_librarys: Option<bool>,
+    pub(super) is_launched_by_library: Option<bool>,
     /// In all its traces.
     pub(super) saved_launches: u64,
     /// Whether it is known to hand out parts of its allocations without saying which.

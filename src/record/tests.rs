@@ -272,12 +272,12 @@ fn nobody_is_told_to_build_pytorch_again() {
 
 #[test]
 fn a_kernel_belongs_to_the_binary_that_launches_it_unless_it_is_in_a_graph() {
-    let (users, librarys) = ("its binary has no PTX; build it", "it is a kernel of");
+    let (of_user, of_library) = ("its binary has no PTX; build it", "it is a kernel of");
     for (caller, call, kernel, reason) in [
-        ("app", "cuLaunchKernel", "_Z11cublas_likePf", users),
-        ("libcublasLt.so.13", "cuLaunchKernel", "sm80_xmma_gemm", librarys),
-        ("libtorch_cuda.so", "cuGraphLaunch", "own", users),
-        ("libtorch_cuda.so", "cuGraphLaunch", "nvjet_hsh", librarys),
+        ("app", "cuLaunchKernel", "_Z11cublas_likePf", of_user),
+        ("libcublasLt.so.13", "cuLaunchKernel", "sm80_xmma_gemm", of_library),
+        ("libtorch_cuda.so", "cuGraphLaunch", "own", of_user),
+        ("libtorch_cuda.so", "cuGraphLaunch", "nvjet_hsh", of_library),
     ] {
         let mut program = Program::new(64);
         program.memory.image = std::fs::read("tests/fatbins/machine-code.fatbin").unwrap();

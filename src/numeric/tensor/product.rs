@@ -117,9 +117,21 @@ impl Product {
         sparsity: Option<&Sparsity>,
         c: &mut [Register],
     ) {
+        self.accumulate_at(Level::new(), core, a, b, sparsity, c);
+    }
+
+    fn accumulate_at(
+        &self,
+        level: Level,
+        core: &TensorCore,
+        a: &[Register],
+        b: &[Register],
+        sparsity: Option<&Sparsity>,
+        c: &mut [Register],
+    ) {
         let a: &[LeftSlice<u32>] = a.as_flattened().as_chunks().0;
         let multiply = match (a.len() * self.a.per_register(), sparsity.is_some()) {
-            _ if self.a == Element::B1 => return dispatch!(Level::new(), simd => count_bits(simd, self.xor, a, b, c)),
+            _ if self.a == Element::B1 => return dispatch!(level, simd => count_bits(simd, self.xor, a, b, c)),
             (1, false) => multiply::<1, 1>,
             (2, false) => multiply::<2, 2>,
             (4, false) => multiply::<4, 4>,
@@ -131,12 +143,13 @@ impl Product {
             (8, true) => multiply::<8, 16>,
             (_, true) => multiply::<16, 32>,
         };
-        multiply(self, core, a, b, sparsity, c);
+        multiply(level, self, core, a, b, sparsity, c);
     }
 }
 
 /// The product of an A with `LEFT` slices and a B with `RIGHT`.
 fn multiply<const LEFT: usize, const RIGHT: usize>(
+    level: Level,
     product: &Product,
     core: &TensorCore,
     a: &[LeftSlice<u32>],
@@ -144,7 +157,7 @@ fn multiply<const LEFT: usize, const RIGHT: usize>(
     sparsity: Option<&Sparsity>,
     c: &mut [Register],
 ) {
-    dispatch!(Level::new(), simd => multiply_with::<_, LEFT, RIGHT>(simd, product, core, a, b, sparsity, c));
+    dispatch!(level, simd => multiply_with::<_, LEFT, RIGHT>(simd, product, core, a, b, sparsity, c));
 }
 
 #[inline(always)]
@@ -225,6 +238,32 @@ fn count_bits<S: Simd>(simd: S, xor: bool, a: &[LeftSlice<u32>], b: &[Register],
                     },
                 );
                 tile::write_sums(&sums, c, band);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The recordings of a GPU test only the best instruction set that this machine has.
+    #[test]
+    fn the_oldest_instruction_set_gives_the_same_bits_as_the_newest() {
+        use Element::*;
+        let mut random = fastrand::Rng::with_seed(1);
+        for (factor, sum) in [(F16, F16), (F16, F32), (Bf16, F32), (Tf32, F32), (E4m3, F32), (S8, S32), (B1, S32)] {
+            let product = Product { a: factor, b: factor, sum, saturate: factor == S8, xor: false };
+            // Without the top bit of each exponent, no number is infinite and no sum overflows.
+            for mask in [u32::MAX, 0xbfbf_bfbf].repeat(20) {
+                let registers: [Register; 10] = [(); _].map(|()| [(); _].map(|()| random.u32(..) & mask));
+                let (a, b, c) = (&registers[..4], &registers[4..6], &registers[6..][..4 / sum.per_register()]);
+                let [oldest, newest] = [Level::baseline(), Level::new()].map(|level| {
+                    let mut sums = c.to_vec();
+                    product.accumulate_at(level, &TensorCore::HOPPER, a, b, None, &mut sums);
+                    sums
+                });
+                assert_eq!(oldest, newest, "{factor:?} into {sum:?}");
             }
         }
     }

@@ -18,7 +18,7 @@ const MOST_FRAMES: usize = 24;
 /// The starts of the names of libraries whose frames say nothing of the program: CUDA's, their shims, and C's.
 const HIDDEN_LIBRARIES: [&str; 9] =
     ["libcuda", "libcupti", "libcublas", "libcurand", "libnv", "libwys", "libc.so", "libc-", "ld-linux"];
-/// The same for those that a call passes through on its way to wys.
+/// The starts of the names of libraries that lie between wys and the code that has called CUDA.
 const CALLED_LIBRARIES: [&str; 3] = ["libcuda", "libcupti", "libwys"];
 
 /// One line of `/proc/PID/maps`.

@@ -17,6 +17,6 @@ pub fn is_made_by_library(process: &Process, site: &Site) -> Option<bool> {
 /// For the process's latest launch. Its caller tells more than its name, since a user's kernel may be called `cublas_like`.
 pub fn is_library_kernel(process: &Process, kernel: &str) -> bool {
     let name = brief_name(kernel);
-    let has_librarys_name = || KERNELS.iter().any(|start| name.starts_with(start));
-    name.starts_with("at::native::") || process.is_launch_librarys.unwrap_or_else(has_librarys_name)
+    let has_library_prefix = || KERNELS.iter().any(|start| name.starts_with(start));
+    name.starts_with("at::native::") || process.is_launched_by_library.unwrap_or_else(has_library_prefix)
 }

@@ -17,7 +17,7 @@ impl Recorder {
         let is_launch = matches!(action, Action::Launch { .. });
         self.journal.log(process, site, stream, action);
         if is_launch {
-            process.is_launch_librarys = library::is_made_by_library(process, site);
+            process.is_launched_by_library = library::is_made_by_library(process, site);
         }
         let sources = self.journal.new_sources.drain(..);
         self.unsaved_sources.extend(sources.map(|path| (process.resolve_now(&path), path)));

@@ -212,6 +212,14 @@ def test_gelu_has_the_bits_of_an_h100():
     assert [zlib.crc32(values.detach().cpu().numpy()) for values in (y, x.grad)] == [0xE384FCD6, 0x990C4278]
 
 
+def test_each_form_of_gelu_has_the_same_bits():
+    aten, x = torch.ops.aten, torch.randn(5000, device="cuda")
+    values, slopes = aten.gelu(x, approximate="tanh"), aten.gelu_backward(x, x, approximate="tanh")
+    assert torch.equal(aten.gelu(x, approximate="tanh", out=torch.empty_like(x)), values)
+    assert torch.equal(aten.gelu_(x.clone(), approximate="tanh"), values)
+    assert torch.equal(aten.gelu_backward(x, x, approximate="tanh", grad_input=torch.empty_like(x)), slopes)
+
+
 def test_gelu_of_a_view_agrees_with_the_cpu():
     def values_and_gradients(device):
         x = torch.linspace(-8, 8, 300, device=device).view(10, 30).T[::2].requires_grad_()

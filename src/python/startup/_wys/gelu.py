@@ -12,7 +12,7 @@ import torch
 
 from . import driver
 
-OPERATORS = {"aten::gelu", "aten::gelu_backward"}
+OPERATORS = {"aten::gelu", "aten::gelu_", "aten::gelu.out", "aten::gelu_backward", "aten::gelu_backward.grad_input"}
 TYPES = {torch.float16, torch.bfloat16, torch.float32}
 
 
@@ -25,4 +25,6 @@ def run(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     # A copy has no gaps in its memory, whatever the order of its dimensions.
     values = x.to(torch.float32, copy=True)
     driver.gelu(values.data_ptr(), values.numel(), gives_slope=bool(gradients))
-    return (gradients[0] * values if gradients else values).to(x.dtype)
+    result = (gradients[0] * values if gradients else values).to(x.dtype)
+    # For the forms that write to a given tensor, the CPU's operator checks that tensor and gives it its size.
+    return operator(*args, **kwargs).copy_(result) if operator._schema.is_mutable else result
