@@ -234,6 +234,13 @@ fn code_that_has_lost_its_line_has_a_row_of_its_own() {
     says(
         "tests/why/moved.ptx --grid 1 --block 1 --param x=f32[8]:range",
         "continue; why x[0]",
-        &["2.0  moved.py:4", "0.2  ptx:20", "lost its line", "25.0  moved.py:3", "2 terms, largest 4.0 * 4.0 and 3.0"],
+        &[
+            "2.0  moved.py:4",
+            "0.2  ptx:20",
+            "lost its line",
+            "25.0  moved.py:3",
+            "a partial result",
+            "2 terms, largest 4.0 * 4.0 and 3.0",
+        ],
     );
 }

@@ -70,6 +70,7 @@ fn remark(remark: &Remark) -> Json {
         Remark::OpenedAt { index, is_same_value: false } => json!({"kind": "same-line", "row": index + 1}),
         Remark::Literal(value) => json!({"kind": "literal", "value": values::scalar(*value)}),
         Remark::MovedCode => json!({"kind": "moved-code"}),
+        Remark::MaybeUnfinished => json!({"kind": "maybe-unfinished"}),
         Remark::NotOpened => json!({"kind": "not-opened"}),
         Remark::InputsLeftOut(count) => json!({"kind": "inputs-left-out", "count": count}),
         Remark::FirstNonFinite { instructions, began_here } => {

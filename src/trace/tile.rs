@@ -1,7 +1,7 @@
-//! The *marked build* of a Triton kernel: a second compilation, whose PTX says where each variable's elements are.
+//! What `src/python/startup/_wys/tiles.py` adds, as comments, after a Triton kernel's own PTX.
 //!
-//! `src/python/startup/_wys/tiles.py` makes it, and hands it over as comments after the kernel's own PTX. The recorder
-//! saves the two apart, and the debugger reads the marked one.
+//! First come the names of its params. Then may come its *marked build*: a second compilation, whose PTX says where each
+//! variable's elements are. The recorder saves that apart, and the debugger reads it.
 
 /// The line between a kernel's PTX and its marked build.
 const SEPARATOR: &str = "\n// wys marked build\n";
@@ -11,4 +11,13 @@ pub fn split_marked_build(text: &str) -> (&str, Option<String>) {
     let Some((own, comments)) = text.split_once(SEPARATOR) else { return (text, None) };
     let lines = comments.split_inclusive('\n').map(|line| line.strip_prefix("//").unwrap_or(line));
     (own, Some(lines.collect()))
+}
+
+/// The names of the first of a Triton kernel's `count` params, from its module's own text.
+pub fn triton_param_names(text: &str, count: usize) -> Option<Vec<String>> {
+    /// Triton adds up to this many of its own at the end.
+    const HIDDEN: usize = 2;
+    let names = text.trim_end().lines().next_back()?.strip_prefix("// wys params:")?;
+    let names: Vec<_> = names.split_whitespace().map(String::from).collect();
+    (names.len()..=names.len() + HIDDEN).contains(&count).then_some(names)
 }

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
-use crate::debugger::triton::Header;
 use crate::machine::Program;
 use crate::trace::{ModuleId, Trace, TraceError};
 
@@ -37,12 +36,9 @@ impl Sources {
     /// What the source calls the first params of a launch. It is empty if that is not known.
     pub fn param_names(&self, number: usize) -> Arc<[String]> {
         let launch = &self.trace.launches[number];
-        let read = || match &launch.marked {
-            Some(marked) => Header::read(&marked.text().ok()?).ok()?.param_names(launch.params.len()),
-            None => self.trace.param_names(number),
-        };
+        let read = || self.trace.param_names(number).unwrap_or_default().into();
         let mut known = self.param_names.lock().expect("no thread panics");
-        known.entry((launch.module, launch.kernel.clone())).or_insert_with(|| read().unwrap_or_default().into()).clone()
+        known.entry((launch.module, launch.kernel.clone())).or_insert_with(read).clone()
     }
 
     /// The name of the Python function that a line is in. Triton's functions do not nest.

@@ -137,16 +137,6 @@ impl Header {
         self.sites.iter().filter_map(|site| if let Site::Statement(lines) = site { Some(lines) } else { None })
     }
 
-    /// The names of the kernel's `count` params, unless some stand for several, as descriptors do.
-    pub fn param_names(&self, count: usize) -> Option<Vec<String>> {
-        /// Triton adds up to this many of its own at the end.
-        const HIDDEN: usize = 2;
-        let entry = self.sites.iter().take_while(|site| !matches!(site, Site::Statement(_)));
-        let names =
-            entry.filter_map(|site| if let Site::Tensor { name, .. } = site { Some(name.clone()) } else { None });
-        Some(names.collect::<Vec<_>>()).filter(|names| (names.len()..=names.len() + HIDDEN).contains(&count))
-    }
-
     /// The names of all variables, in all functions.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.sites.iter().filter_map(|site| match site {

@@ -132,8 +132,10 @@ pub enum Remark {
     AddressUses(Vec<AddressParam>),
     /// On its way to the row above, it was read from shared memory on a third line.
     StagedThrough(Site),
-    /// It was computed by code that has no line, so a row below may have only a part of its own line's work.
+    /// It was computed by code that has no line.
     MovedCode,
+    /// Such code went on from it, and may be the rest of its line.
+    MaybeUnfinished,
     /// What a variable that it used started from, or fell back on.
     Literal(Scalar),
     /// Its line is opened in the row of this index, for the same value or for another.

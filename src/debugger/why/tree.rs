@@ -295,6 +295,9 @@ impl Tree<'_> {
         let node = match group.chosen.datum {
             Datum::Defined(definition) => {
                 let node = self.add_definition(parent, run, definition, group.chosen.role, group.chosen.ty);
+                if group.chosen.role == Role::Value && self.nodes[parent].row.remarks.contains(&Remark::MovedCode) {
+                    self.remark(node, Remark::MaybeUnfinished);
+                }
                 if group.count() > 2 && group.chosen.role == Role::Value {
                     let (least, greatest) = group.range();
                     self.remark(node, Remark::OneOf { count: group.count(), least, greatest });

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::trace::tile::triton_param_names;
 use crate::trace::{Trace, brief_name};
 
 /// How far below an allocation a `return` of its pointer is looked for.
@@ -130,6 +131,8 @@ impl Trace {
         let launch = self.launches.get(number)?;
         let module = self.module(launch.module).ok()?;
         let mut sources = module.files().values().filter_map(|path| self.source(path).ok());
-        sources.find_map(|source| param_names(&source, &launch.kernel, launch.params.len()))
+        let count = launch.params.len();
+        triton_param_names(module.text(), count)
+            .or_else(|| sources.find_map(|source| param_names(&source, &launch.kernel, count)))
     }
 }

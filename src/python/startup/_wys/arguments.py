@@ -29,6 +29,21 @@ def keep_param_names(module: ModuleType) -> None:
     before(launcher_class(module), "__init__", keep_names)
 
 
+def comment_of_params(source: Any) -> str:
+    """A line for the end of a kernel's PTX, in which params have only numbers. `src/trace/tile.rs` reads it."""
+    signature, constants = getattr(source, "signature", {}), getattr(source, "constants", {})
+    # A tuple or a tensor descriptor stands for several params.
+    if not signature or not all(isinstance(ty, str) and "tensordesc" not in ty for ty in signature.values()):
+        return ""
+    # Triton 3.2 knows a constant by its name, and later ones by its place.
+    names = (
+        str(name)
+        for place, (name, ty) in enumerate(signature.items())
+        if ty != "constexpr" and name not in constants and (place,) not in constants
+    )
+    return f"// wys params: {' '.join(names)}\n"
+
+
 class Argument(NamedTuple):
     name: str
     tensor: Any

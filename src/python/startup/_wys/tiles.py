@@ -14,6 +14,8 @@ import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .arguments import comment_of_params
+
 # `src/trace/tile.rs` looks for this line.
 SEPARATOR = "\n// wys marked build\n"
 # Its name in Triton's cache.
@@ -22,8 +24,8 @@ MAX_SECONDS = 120
 
 
 def ptx_of(kernel: Any) -> str:
-    """The PTX of one of Triton's `CompiledKernel`s, with its marked build if wys has asked for that."""
-    ptx: str = kernel.asm["ptx"]
+    """The PTX of a `CompiledKernel` of Triton, its params' names, and its marked build if wys has asked for that."""
+    ptx: str = kernel.asm["ptx"] + comment_of_params(kernel.src)
     if os.environ.get("WYS_TILES") != "1":
         return ptx
     try:
