@@ -266,7 +266,7 @@ fn a_launch_without_ptx_says_what_its_nan_may_come_from() {
         report(&directory).findings.pop().map(|finding| finding.summary)
     };
     assert!(summary("f32", 0.0).unwrap().ends_with("makes a NaN in out[0] (f32)"));
-    assert!(summary("f32", f32::INFINITY).unwrap().ends_with("; its input in[0] is infinite"));
+    assert!(summary("f32", f32::INFINITY).unwrap().ends_with("; it was given an infinity in in[0]"));
     assert!(summary("s8", f32::NAN).unwrap().ends_with("or it only passes that on, from memory of unknown type"));
     assert_eq!(summary("f32", f32::NAN), None);
 }

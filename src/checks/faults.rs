@@ -8,6 +8,7 @@ use super::report::{Draft, DraftSide, FindingKey, Findings, Fix, Kind};
 use crate::ir::{AddressSpace, Pc, RESERVED_SHARED};
 use crate::machine::{Cause, Fault, Launch, Machine, WarpId, WarpStatus, first_lane};
 use crate::trace::Trace;
+use crate::trace::host::FreedByte;
 
 /// A thread that stands for all that are stuck at one instruction.
 struct StuckThread {
@@ -26,7 +27,12 @@ pub fn report(fault: &Fault, machine: &Machine, trace: &Trace, code: &Code, find
         Cause::Deadlock(_) => stuck_threads(fault, machine, &mut findings.contexts),
         _ => Vec::new(),
     };
-    let kind = misuse(&stuck, code).or(Kind::from_name(fault.cause.kind())).unwrap_or(Kind::Illegal);
+    let freed = match &fault.cause {
+        Cause::OutOfBounds(access) => trace.freed_before(machine.launch.number, access.address),
+        _ => None,
+    };
+    let kind = misuse(&stuck, code).or(freed.as_ref().map(|_| Kind::UseAfterFree));
+    let kind = kind.or(Kind::from_name(fault.cause.kind())).unwrap_or(Kind::Illegal);
     let mut summary = fault.cause.to_string();
     // A wait for such a block ends in a deadlock, or in a trap if it is bounded.
     let lacks_room = machine.is_card_full() && machine.clusters_waiting() > 0;
@@ -36,6 +42,11 @@ pub fn report(fault: &Fault, machine: &Machine, trace: &Trace, code: &Code, find
     }
     findings.add(&machine.launch, FindingKey::error(kind, context), position, || {
         if let Some(access) = fault.cause.bad_access() {
+            let mut access = access.clone();
+            if let Some(FreedByte { name, offset }) = freed {
+                access.symbolised =
+                    format!("byte {offset} of {}, which has been freed", name.unwrap_or("an allocation"));
+            }
             let draft = Draft::new(context, position, lane, access.to_string(), format!("makes this {}", access.kind));
             return explain_address(draft, kind, access.address, trace, &machine.launch);
         }

@@ -23,6 +23,8 @@ pub struct Host {
     memory: Arc<File>,
     /// The addresses of pinned and managed memory, and the file behind them. Their pages may be protected.
     shared: Arc<OnceLock<(Range<u64>, Arc<File>)>>,
+    /// The addresses of device memory. The program faults there, but `/proc` would give zeros.
+    device: Arc<OnceLock<Range<u64>>>,
 }
 
 impl Host {
@@ -30,7 +32,12 @@ impl Host {
         let path = format!("/proc/{process}/mem");
         let memory = File::options().read(true).write(true).open(&path);
         let cannot = |error| io::Error::other(format!("wys must be allowed to trace the program: {path}: {error}"));
-        Ok(Self { process, devices, memory: memory.map_err(cannot)?.into(), shared: Arc::default() })
+        let memory = memory.map_err(cannot)?.into();
+        Ok(Self { process, devices, memory, shared: Arc::default(), device: Arc::default() })
+    }
+
+    pub fn keep_out_of(&self, device_addresses: Range<u64>) {
+        self.device.get_or_init(|| device_addresses);
     }
 
     pub fn share(&self, addresses: Range<u64>, file: Arc<File>) {
@@ -39,6 +46,9 @@ impl Host {
 
     /// Makes an access through the program's mappings, or failing that through the file behind its shared memory.
     fn reach(&self, address: u64, size: usize, mut access: impl FnMut(&File, u64) -> io::Result<()>) -> io::Result<()> {
+        if size > 0 && self.device.get().is_some_and(|range| range.contains(&address)) {
+            return Err(io::Error::from_raw_os_error(libc::EFAULT));
+        }
         access(&self.memory, address).or_else(|error| match self.shared.get() {
             Some((range, file)) if range.contains(&address) && size as u64 <= range.end - address => {
                 access(file, address - range.start)

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use super::memory::{DeviceMemory, Kind};
 use super::protocol::{AfterAccess, Order, PAGE};
 use crate::gpu::fingerprint::merged;
+use crate::machine::memory::Region;
 use crate::trace::host::{Action, Area, Clock, Epoch, MemoryKind, Stream, Timeline};
 
 /// The shim can tell reads from writes, and run one instruction, only here.
@@ -128,9 +129,12 @@ impl Watch {
             if let (Some(epoch), MemoryKind::Pinned | MemoryKind::Managed) =
                 (self.last_launch, memory.cuda_kind(bytes.start))
             {
-                self.guard(bytes, is_changed, false, epoch, memory);
+                // A launch that leaves the same bytes as before may have had others there on the way.
+                let is_written = is_changed || memory.machine.region_at(bytes.start).is_some_and(Region::was_written);
+                self.guard(bytes, is_written, false, epoch, memory);
             }
         }
+        memory.machine.forget_writes();
     }
 
     fn guard(&mut self, bytes: Range<u64>, is_written: bool, is_exact: bool, epoch: Epoch, memory: &DeviceMemory) {

@@ -37,6 +37,17 @@ KERNEL(fragment_columns) {  // block 32
   fragments<col_major>(out, 11, 5 + BUG);  //~ uninitialised: shared b+
 }
 
+KERNEL(padded_rows) {  // block 32
+  constexpr int PITCH = BUG ? 18 : 24;
+  __shared__ alignas(32) half a[16][PITCH];
+#pragma unroll 1
+  for (int i = T; i < 16 * PITCH; i += 32) a[i / PITCH][i % PITCH] = 1;
+  __syncwarp();
+  fragment<matrix_a, 16, 16, 16, half, row_major> left;
+  load_matrix_sync(left, a[0], PITCH);  //~ misaligned: whose rows are 36 bytes apart
+  out[T] = left.x[0];
+}
+
 KERNEL(stored_matrix) {  // block 32
   __shared__ alignas(16) short s[8][8];
   int word = (T == 6 ? fresh : in)[T];  //~ uninitialised: read of fresh+24

@@ -228,6 +228,12 @@ fn a_product_that_overruns_its_result_is_found(directory: &Path) {
     is_found_and_its_twin_is_clean(directory, &source("cublas-overruns-its-result.cu"));
 }
 
+fn a_scalar_in_the_wrong_memory_is_refused_and_unset_operands_are_noted(directory: &Path) {
+    is_found_and_its_twin_is_clean(directory, &source("cublas-scalar-on-the-device.cu"));
+    let checked = wys(directory, "check -- ./app", &[]);
+    assert!(checked.out.contains("note[uninitialised]: cublasSscal is given 32 unset bytes"), "{checked:?}");
+}
+
 fn a_copy_of_cublas_passes_on_a_kernels_fault(directory: &Path) {
     build(directory, &source("failed-fetch.cu"), "-lcublas");
     let recorded = wys(directory, "record -o trace -- ./app", &[]);
@@ -256,6 +262,7 @@ pub fn trials() -> Vec<Trial> {
     let lacks_cublas = !has_header("cublas_v2.h");
     let of_cublas = listed!(true:
         a_product_that_overruns_its_result_is_found,
+        a_scalar_in_the_wrong_memory_is_refused_and_unset_operands_are_noted,
         a_copy_of_cublas_passes_on_a_kernels_fault
     );
     trials.extend(of_cublas.into_iter().map(|trial| trial.with_ignored_flag(lacks_cublas)));

@@ -45,6 +45,7 @@ def test_a_wrong_number_keeps_its_trace_out_of_pytests_way(run, run_suite):
     assert "wys: 1 test left autotuning configurations unchecked" in ran.stdout
     trace = Path(re.search(r"wys-tui (\S+)", ran.stdout)[1])
     assert "= 1.0" in run("wys", "debug", trace, "-e", "continue", "-e", "why out[5]").stdout
+    assert run("wys", "debug", trace, "-e", "print n").stdout == "n = 128\n"
     assert [copy.name for copy in trace.glob("sources/test_*")] == ["test_wrong_number_py.txt"]
 
 
@@ -62,6 +63,7 @@ def test_launches_outside_any_test_are_checked_at_the_end(run_suite, tmp_path):
     ran = run_suite("test_elsewhere.py")
     assert ran.returncode == 1 and "2 passed" in ran.stdout, ran.stdout + ran.stderr
     assert "error[uninitialised]" in ran.stdout
+    assert "wys: 1 test failed wys's checks, and counted as xfailed" in ran.stdout
     assert (Path(re.search(r"their trace is in (\S+)", ran.stderr)[1]) / "trace.yaml").exists()
 
     assert run_suite("test_elsewhere.py", "--wys-check=--suppress kernels.py").returncode == 0

@@ -2,6 +2,7 @@
 
 mod barriers;
 mod bounds;
+mod fragments;
 mod masks;
 mod nan;
 mod proxies;
@@ -61,6 +62,7 @@ pub fn all<'s>(
         Box::new(uninitialised::Uninitialised::new(launch, code, defined, defined_after)),
         Box::new(barriers::Barriers::default()),
         Box::new(masks::Masks::new(code)),
+        Box::new(fragments::FragmentRows),
     ];
     checkers.extend(for_races(setup, racing_reads, findings));
     if let Some(loads) = read_only::ReadOnlyLoads::new(code) {

@@ -41,8 +41,8 @@ pub struct UnsetCopies {
     outside: Spans<()>,
     /// What libraries have written since the last launch.
     computed: Vec<Area>,
-    /// For each copy that took unset bytes to the host: the first of them, and their number.
-    copied_out: FxHashMap<usize, (u64, u64)>,
+    /// For each copy to the host, or call of a library, that read unset bytes: the first of them, and their number.
+    read_unset: FxHashMap<usize, (u64, u64)>,
 }
 
 impl UnsetCopies {
@@ -84,15 +84,20 @@ impl UnsetCopies {
     ) -> Result<(), TraceError> {
         let log = trace.host_log()?;
         self.follow(trace, log, log.launch(self.next_launch).unwrap_or(log.events.len()), defined);
-        for group in by_place(log, self.copied_out.keys().copied()) {
+        for group in by_place(log, self.read_unset.keys().copied()) {
             let (index, event) = (group[0], &log.events[group[0]]);
-            let (first, count) = self.copied_out[&index];
+            let (first, count) = self.read_unset[&index];
             let launch = launch_near(log, index);
-            let summary = format!(
-                "{} copies {count} unset bytes to the host; the first is {}",
-                event.call,
-                describe_byte(trace, log, index, Some(launch), first)
-            );
+            let first = describe_byte(trace, log, index, Some(launch), first);
+            let summary = match event.action {
+                Action::Copy { .. } => {
+                    format!("{} copies {count} unset bytes to the host; the first is {first}", event.call)
+                }
+                _ => format!(
+                    "{} is given {count} unset bytes, and wys cannot follow them; the first is {first}",
+                    event.call
+                ),
+            };
             let call = host_side(log, index, format!("{} reads them", event.call));
             let note = Finding::new(Kind::Uninitialised, summary, launch, Vec::new(), vec![call]);
             findings.add_whole(Finding { count: group.len() as u64, ..note }, true);
@@ -120,7 +125,11 @@ impl UnsetCopies {
                 Action::Launch { number, .. } => {
                     self.has_given_up |= !number.is_some_and(has_ptx) && !is_library_call()
                 }
-                Action::Compute { writes, .. } => {
+                Action::Compute { reads, writes } => {
+                    // PyTorch's operators list what they overwrite among their reads.
+                    let rows = reads.iter().filter(|_| event.call.starts_with("cublas")).flat_map(Area::rows);
+                    let unset: Vec<_> = rows.flat_map(|row| self.unset(row, defined)).collect();
+                    self.note_read(index, unset.iter());
                     writes.iter().flat_map(Area::rows).for_each(|row| self.write(row, defined));
                     self.computed.extend(writes.iter().cloned());
                 }
@@ -153,9 +162,7 @@ impl UnsetCopies {
         let rows = Vec::from_iter(to.rows());
         rows.iter().for_each(|row| self.write(row.clone(), defined));
         if matches!(to_memory, MemoryKind::Pinned | MemoryKind::Pageable) {
-            let count = runs.iter().map(|(_, run)| run.end - run.start).fold(0, u64::saturating_add);
-            self.copied_out.extend(runs.first().map(|(_, run)| (index, (run.start, count))));
-            return;
+            return self.note_read(index, runs.iter().map(|(_, run)| run));
         }
         for (mut distance, run) in runs.into_iter().filter(|_| to.size > 0) {
             let end = distance.saturating_add(run.end - run.start);
@@ -165,6 +172,13 @@ impl UnsetCopies {
                 self.carry(start..start.saturating_add(length), defined);
                 distance += length;
             }
+        }
+    }
+
+    fn note_read<'r>(&mut self, index: usize, unset: impl Iterator<Item = &'r Range<u64>>) {
+        for run in unset {
+            let (_, count) = self.read_unset.entry(index).or_insert((run.start, 0));
+            *count = count.saturating_add(run.end - run.start);
         }
     }
 

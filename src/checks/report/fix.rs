@@ -10,6 +10,7 @@ pub enum Fix {
     ConvertAddress,
     CopyToDevice,
     Align,
+    AlignRows,
     FreeLater,
     Initialise,
     SyncWarp,
@@ -70,6 +71,9 @@ impl Fix {
             Self::ConvertAddress => "convert the address with `cvta.shared`, or use the instruction for shared memory",
             Self::CopyToDevice => "copy it to memory from `cudaMalloc`; so too for each pointer inside a struct",
             Self::Align => "use a narrower access here, or make the pointer and its offset multiples of the size",
+            Self::AlignRows => {
+                "start each row at a multiple of 16 bytes: pad by 8 halves or 4 floats, and use `alignas(32)`"
+            }
             Self::FreeLater => "free the memory after its last use, and replace every copy of the old pointer",
             Self::Initialise => "set it before this read: new memory and variables do not start as zero",
             Self::SyncWarp => "put `__syncwarp()` between the two: the lanes of a warp need not run in step",

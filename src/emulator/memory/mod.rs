@@ -115,6 +115,8 @@ impl From<TraceError> for Failure {
 
 impl DeviceMemory {
     pub fn new(capacity: u64, host: Host, link: &mut Link) -> io::Result<Self> {
+        let device = Arena::for_device(link)?;
+        host.keep_out_of(device.range.clone());
         Ok(Self {
             machine: Memory::default(),
             process: Process::with_id(host.process),
@@ -124,7 +126,7 @@ impl DeviceMemory {
             most_used_by_graphs: 0,
             buffers_made: 0,
             modules_made: 0,
-            device: Arena::for_device(link)?,
+            device,
             shared: Arena::shared(host.process, link)?,
             host,
             allocations: RangeMap::default(),

@@ -9,6 +9,7 @@ use twox_hash::XxHash3_128;
 use super::DeviceMemory;
 use crate::emulator::failure::Outcome;
 use crate::machine::memory::{Region, RegionId};
+use crate::trace::host::MemoryKind;
 
 /// A launch of fewer instructions takes less time than saving it does.
 const WORTH_REMEMBERING: u64 = 20_000;
@@ -130,7 +131,9 @@ impl DeviceMemory {
     fn keep_result(&mut self, history: &mut History, inputs: Vec<u128>, printed: &str) -> Outcome {
         let mut changed = Vec::new();
         for (&place, &before) in history.regions.iter().zip(&inputs) {
-            if self.hash(place)? != before {
+            // The host's accesses to such memory are watched only while a launch counts as writing it.
+            let is_watched = matches!(self.cuda_kind(place.address), MemoryKind::Pinned | MemoryKind::Managed);
+            if self.hash(place)? != before || is_watched && self.machine.region(place.id).was_written() {
                 changed.push(place);
             }
         }

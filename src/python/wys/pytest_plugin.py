@@ -24,6 +24,7 @@ from ._recording import driver, recording
 RESTART = "import sys; sys.path[:] = {path!r}; import pytest; sys.exit(pytest.main())"
 LAUNCHED = "launched kernels"
 PARTLY_TUNED = "left autotuning configurations unchecked; WYS_AUTOTUNE=all checks each"
+NOT_CLEAN = "failed wys's checks, and counted as xfailed; `--runxfail` shows why"
 NO_FINDING = """The checks find nothing in this test's kernels. To see where a number comes from:
   wys-tui {directory}    then `continue`, and `why NAME[ROW, COLUMN]`; `info buffers` has the names
   wys check --nan {directory}    for a NaN or an infinity
@@ -83,7 +84,8 @@ class Checker:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Under pytest-xdist, only reports reach the process that prints the summary.
         for name, remark in report.user_properties:
-            if name == "wys":
+            # Any other test that is not clean has its report among the failures.
+            if name == "wys" and (remark != NOT_CLEAN or hasattr(report, "wasxfail")):
                 self.tests_by_remark[str(remark)].add(report.nodeid)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -125,6 +127,7 @@ class Checker:
             item.user_properties.append(("wys", PARTLY_TUNED))
         if ran.returncode == 0:
             return ""
+        item.user_properties.append(("wys", NOT_CLEAN))
         # Status 1 is a finding. Any other means that wys could not check it all, and says why.
         return ran.stdout if ran.returncode == 1 else f"{ran.stderr}{ran.stdout}the trace is in {directory}\n"
 

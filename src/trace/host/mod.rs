@@ -95,7 +95,26 @@ impl HostLog {
     }
 }
 
+/// A byte of an allocation that the program has freed.
+pub struct FreedByte<'l> {
+    /// What the source calls the allocation.
+    pub name: Option<&'l str>,
+    pub offset: u64,
+}
+
 impl Trace {
+    /// The allocation that last held an address, if it was freed before a launch. It need never have been a buffer.
+    pub fn freed_before(&self, launch: usize, address: u64) -> Option<FreedByte<'_>> {
+        let log = self.host_log().ok()?;
+        let index = log.launch(launch)?;
+        let allocation = log.allocation(index, address)?;
+        let Action::Allocate { address: start, name, .. } = &allocation.action else { return None };
+        let mut since = log.events[..index].iter().rev().take_while(|&event| !std::ptr::eq(event, allocation));
+        since
+            .any(|event| event.process == allocation.process && event.action == Action::Free { address: *start })
+            .then(|| FreedByte { name: name.as_deref(), offset: address - start })
+    }
+
     /// Empty if the trace has none.
     pub fn host_log(&self) -> Result<&HostLog, TraceError> {
         let parse = || self.host.file.as_ref().map_or_else(|| Ok(HostLog::default()), HostLog::parse);

@@ -303,6 +303,34 @@ CASE(host_reads_managed_result) {
   return v[7] == 5;  //~ stream-race
 }
 
+__global__ void count_slowly(int* total) {
+  if (threadIdx.x == 0) *total = 0;
+  __syncthreads();
+  for (int i = 0; i < 1000; i++) atomicAdd(total, 1);
+}
+
+CASE(host_reads_a_result_that_has_not_changed) {
+  int* total;
+  cudaMallocManaged(&total, 4);
+  for (int round = 0; round < 4; round++) {
+    cudaDeviceSynchronize();
+    count_slowly<<<1, 1024>>>(total);  //~ stream-race
+  }
+  if (fixed) cudaDeviceSynchronize();
+  return *total == 1024000;  //~ stream-race
+}
+
+__global__ void first(const int* from, int* to) { *to = *from; }  //~ use-after-free
+
+CASE(freed_before_its_first_launch) {
+  int* v;
+  cudaMalloc(&v, 128);
+  cudaMemset(v, 0, 128);
+  if (!fixed) cudaFree(v);
+  first<<<1, 1>>>(v, b);
+  return at(b) == 0;
+}
+
 CASE(host_reads_managed_variable) {
   count_managed<<<1, 32, 0, one>>>();  //~ stream-race
   cudaStreamSynchronize(fixed ? one : two);

@@ -25,6 +25,14 @@ def test_bad_result_read_by_an_operator():
     y.sum()
 
 
+def test_bad_result_saved(tmp_path):
+    x = torch.ones(64, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        y = doubled(x)
+    torch.save(y, tmp_path / "y.pt")
+
+
 def test_bad_two_operators():
     x = doubled(torch.ones(64, device="cuda")) + 1
     with torch.cuda.Stream():

@@ -38,7 +38,7 @@ impl std::fmt::Display for MadeValue {
             more => write!(f, ", and in {more} more elements")?,
         }
         if let Some(input) = &self.infinite_input {
-            write!(f, "; its input {input} is infinite")?;
+            write!(f, "; it was given an infinity in {input}")?;
         }
         if !self.are_inputs_known {
             write!(f, "; or it only passes that on, from memory of unknown type")?;

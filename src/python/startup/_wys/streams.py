@@ -47,6 +47,12 @@ class Log:
         if self.has_streams:
             self.flush()
 
+    def add_storage_read(self, name: str, storage: Any) -> None:
+        if self.has_streams:
+            reads = [(weakref.ref(storage), Area(0, storage.nbytes(), []))]
+            self.untold.append(Operation(name, current().cuda_stream, stacks.current(), reads, []))
+            self.flush()
+
     def flush(self) -> None:
         with self.lock, torch._C.DisableTorchFunction():
             while self.untold:

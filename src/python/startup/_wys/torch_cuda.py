@@ -141,8 +141,13 @@ def run_backward(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
         return with_modes(original, *args, **kwargs)
 
 
-def saved_location(storage: object) -> str | None:
-    return str(GPU) if hasattr(storage, "wys_residence") else None
+def saved_location(storage: Any) -> str | None:
+    """PyTorch asks this of each storage that it saves. One on a GPU is then copied to the host."""
+    if not hasattr(storage, "wys_residence"):
+        return None
+    streams.LOG.add_storage_read("torch.save", storage)
+    streams.current().synchronize()
+    return str(GPU)
 
 
 def restore_location(storage: Any, location: str) -> Any:
