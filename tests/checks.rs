@@ -281,6 +281,15 @@ fn a_division_by_zero_gets_other_advice_than_an_overflow() {
 }
 
 #[test]
+fn a_wild_index_is_told_from_its_own_buffer_and_not_the_nearest() {
+    let ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 first, .param .u64 second) {
+        .reg .b64 %p; ld.param.u64 %p, [first]; st.global.u32 [%p+40000000], 1; }";
+    let kernel = wys::Kernel::new(ptx, "k").buffer("first", &[0; 4]).buffer("second", &[0; 4]);
+    let summary = &kernel.check().unwrap()[0].summary;
+    assert!(summary.contains("at first+40000000 (first[10000000])"), "{summary}");
+}
+
+#[test]
 fn nans() {
     finds_just_what_is_expected("nans");
 }

@@ -3,10 +3,11 @@
 //! A deadlock among threads that all wait is reported as the misuse that it comes from.
 
 use super::calling_context::{CallingContext, CallingContexts};
+use super::checkers::own_buffer;
 use super::code::{Category, Code};
 use super::report::{Draft, DraftSide, FindingKey, Findings, Fix, Kind};
 use crate::ir::{AddressSpace, Pc, RESERVED_SHARED};
-use crate::machine::{Cause, Fault, Launch, Machine, WarpId, WarpStatus, first_lane};
+use crate::machine::{Cause, Fault, Launch, Machine, Memory, WarpId, WarpStatus, first_lane};
 use crate::trace::Trace;
 use crate::trace::host::FreedByte;
 
@@ -20,7 +21,7 @@ struct StuckThread {
     wait: Option<&'static str>,
 }
 
-pub fn report(fault: &Fault, machine: &Machine, trace: &Trace, code: &Code, findings: &mut Findings) {
+pub fn report(fault: &Fault, machine: &Machine, memory: &Memory, trace: &Trace, code: &Code, findings: &mut Findings) {
     let Fault { position, lane, .. } = *fault;
     let context = context_of(machine, position.warp, lane, &mut findings.contexts).unwrap_or(CallingContext(fault.pc));
     let stuck = match fault.cause {
@@ -46,6 +47,11 @@ pub fn report(fault: &Fault, machine: &Machine, trace: &Trace, code: &Code, find
             if let Some(FreedByte { name, offset }) = freed {
                 access.symbolised =
                     format!("byte {offset} of {}, which has been freed", name.unwrap_or("an allocation"));
+            } else if kind == Kind::OutOfBounds
+                && let Some(buffer) = own_buffer(&machine.launch, code, memory, fault.pc, access.kind)
+            {
+                // The machine names the nearest buffer, which for a wild index is another.
+                access.symbolised = buffer.describe(access.address);
             }
             let draft = Draft::new(context, position, lane, access.to_string(), format!("makes this {}", access.kind));
             return explain_address(draft, kind, access.address, trace, &machine.launch);

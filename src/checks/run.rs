@@ -171,7 +171,7 @@ impl<'r> Run<'r> {
                     return Ok(Some(why));
                 }
                 cause if !cause.is_kernel_bug() => return Ok(Some(fault.report(launch))),
-                _ => faults::report(&fault, faulted_machine, options.trace, code, dispatcher.findings),
+                _ => faults::report(&fault, faulted_machine, memory, options.trace, code, dispatcher.findings),
             }
             bad_accesses += 1;
             let can_go_on = fault.cause.bad_access().is_some() && !let_through.contains(&fault.pc);

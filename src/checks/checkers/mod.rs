@@ -14,6 +14,7 @@ mod unset_registers;
 mod wgmma;
 mod wrapping;
 
+pub use bounds::own_buffer;
 pub use nan::{
     MadeValue, NanInputs, NanRule, NanScreen, NonFinite, check_without_ptx, made_without_ptx, non_finite_lanes,
 };

@@ -36,7 +36,8 @@ impl Extent {
         }
     }
 
-    fn describe(&self, address: u64) -> String {
+    /// An address by its distance from this.
+    pub fn describe(&self, address: u64) -> String {
         let place = self.relative(address);
         let size = self.size;
         match address.checked_sub(self.start) {

@@ -20,7 +20,7 @@ use crate::checks::observer::{
 };
 use crate::checks::report::{Draft, FindingKey, Findings, Kind};
 use crate::ir::{AccessKind, Address, AddressSpace, AsyncCopy, Instruction, Operation, Pc, RegisterId};
-use crate::machine::memory::{RANK_SHIFT, RegionId};
+use crate::machine::memory::{Extent, RANK_SHIFT, RegionId};
 use crate::machine::{Lanes, Launch, Memory, each_lane, first_lane, lanes_of, lanes_where};
 use crate::ptx::Space;
 
@@ -70,6 +70,15 @@ fn addresses_by_kind(instruction: &Instruction) -> [Option<&Address>; 3] {
         _ if second.is_none() && Category::of(instruction).accesses_memory() => [first; 3],
         _ => [None; 3],
     }
+}
+
+/// The buffer or variable in global memory that an instruction's pointer is derived from, if the code shows one.
+pub fn own_buffer(launch: &Launch, code: &Code, memory: &Memory, pc: Pc, kind: AccessKind) -> Option<Extent> {
+    let address = addresses_by_kind(code.at(pc))[kind as usize]?;
+    let mut tracer = Tracer::new(launch, code, memory);
+    let Provenance::Object(index) = tracer.of_address(pc, address) else { return None };
+    let Object { name, space, start, size, .. } = tracer.objects.swap_remove(index);
+    (space == Space::Global).then_some(Extent { name, start: start as u64, size: size as u64 })
 }
 
 /// Where an area starts, as an [`Object`] of its space counts.
