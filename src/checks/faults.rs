@@ -7,7 +7,7 @@ use super::checkers::own_buffer;
 use super::code::{Category, Code};
 use super::report::{Draft, DraftSide, FindingKey, Findings, Fix, Kind};
 use crate::ir::{AddressSpace, Pc, RESERVED_SHARED};
-use crate::machine::{Cause, Fault, Launch, Machine, Memory, WarpId, WarpStatus, first_lane};
+use crate::machine::{BadAccess, Cause, Fault, Launch, Machine, Memory, WarpId, WarpStatus, first_lane};
 use crate::trace::Trace;
 use crate::trace::host::FreedByte;
 
@@ -28,12 +28,14 @@ pub fn report(fault: &Fault, machine: &Machine, memory: &Memory, trace: &Trace, 
         Cause::Deadlock(_) => stuck_threads(fault, machine, &mut findings.contexts),
         _ => Vec::new(),
     };
-    let freed = match &fault.cause {
-        Cause::OutOfBounds(access) => trace.freed_before(machine.launch.number, access.address),
-        _ => None,
-    };
-    let kind = misuse(&stuck, code).or(freed.as_ref().map(|_| Kind::UseAfterFree));
-    let kind = kind.or(Kind::from_name(fault.cause.kind())).unwrap_or(Kind::Illegal);
+    let mut kind = misuse(&stuck, code).or(Kind::from_name(fault.cause.kind())).unwrap_or(Kind::Illegal);
+    let mut access = fault.cause.bad_access().cloned();
+    if let (Kind::OutOfBounds, Some(access)) = (kind, &mut access) {
+        // Looking is slow, and an instruction can fault very often, so its first bad access stands for all.
+        let is_known = |&kind: &Kind| findings.has(FindingKey::error(kind, context));
+        let known = [Kind::OutOfBounds, Kind::UseAfterFree].into_iter().find(is_known);
+        kind = known.unwrap_or_else(|| attribute(access, fault.pc, &machine.launch, memory, trace, code));
+    }
     let mut summary = fault.cause.to_string();
     // A wait for such a block ends in a deadlock, or in a trap if it is bounded.
     let lacks_room = machine.is_card_full() && machine.clusters_waiting() > 0;
@@ -42,17 +44,7 @@ pub fn report(fault: &Fault, machine: &Machine, memory: &Memory, trace: &Trace, 
         summary += &format!("; at most {fitting} of the {all} blocks fit on the card at once");
     }
     findings.add(&machine.launch, FindingKey::error(kind, context), position, || {
-        if let Some(access) = fault.cause.bad_access() {
-            let mut access = access.clone();
-            if let Some(FreedByte { name, offset }) = freed {
-                access.symbolised =
-                    format!("byte {offset} of {}, which has been freed", name.unwrap_or("an allocation"));
-            } else if kind == Kind::OutOfBounds
-                && let Some(buffer) = own_buffer(&machine.launch, code, memory, fault.pc, access.kind)
-            {
-                // The machine names the nearest buffer, which for a wild index is another.
-                access.symbolised = buffer.describe(access.address);
-            }
+        if let Some(access) = access {
             let draft = Draft::new(context, position, lane, access.to_string(), format!("makes this {}", access.kind));
             return explain_address(draft, kind, access.address, trace, &machine.launch);
         }
@@ -62,6 +54,18 @@ pub fn report(fault: &Fault, machine: &Machine, memory: &Memory, trace: &Trace, 
         }
         Draft { fix: (lacks_room && kind == Kind::Deadlock).then_some(Fix::LaunchCooperatively), ..draft }
     });
+}
+
+/// For an access outside all buffers, the machine names the nearest, which may have nothing to do with it. This names
+/// the buffer that its pointer came from, or else the freed allocation that it lies in, and gives the kind of defect.
+fn attribute(access: &mut BadAccess, pc: Pc, launch: &Launch, memory: &Memory, trace: &Trace, code: &Code) -> Kind {
+    if let Some(buffer) = own_buffer(launch, code, memory, pc, access.kind) {
+        access.symbolised = buffer.describe(access.address);
+    } else if let Some(FreedByte { name, offset }) = trace.freed_before(launch.number, access.address) {
+        access.symbolised = format!("byte {offset} of {}, which has been freed", name.unwrap_or("an allocation"));
+        return Kind::UseAfterFree;
+    }
+    Kind::OutOfBounds
 }
 
 /// Adds what the generic address of a bad access shows.

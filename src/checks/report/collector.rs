@@ -226,6 +226,11 @@ impl Findings {
         }
     }
 
+    /// Whether this launch has had such a finding.
+    pub fn has(&self, key: FindingKey) -> bool {
+        self.in_launch.contains_key(&key)
+    }
+
     /// Whether this launch has had such a finding, from any instruction of the key's source line.
     pub fn has_on_same_line(&self, launch: &Launch, key: FindingKey) -> bool {
         let identity = self.identity(launch, key);
