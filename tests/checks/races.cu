@@ -205,6 +205,18 @@ KERNEL(shuffle_between) {  // block 32
   if (T < 16) in[T] = v + out[T + 16];  //~ race: within a warp on out
 }
 
+KERNEL(one_lane_acquires_and_tells_the_others) {  // block 64
+  if (T == 0) {
+    out[0] = 7;
+    PTX("st.release.cta.b32 [%0], 1;" : : "l"(out + 1));
+  } else if (T >= 32) {
+    int seen = BUG ? __shfl_sync(ALL, in[0], 0) : 0;
+    while (T == 32 && !seen) PTX("ld.acquire.cta.b32 %0, [%1];" : "=r"(seen) : "l"(out + 1));
+    if (!BUG) seen = __shfl_sync(ALL, seen, 0);
+    if (T == 33 && seen >= !BUG) out[2] = out[0];  //~ race: between warps on out
+  }
+}
+
 KERNEL(rows_that_overlap) {  // grid 3 block 64
   ((short*)out)[B * (64 - BUG) + T] = in[B];  //~ race: between blocks on out+126
 }

@@ -1,7 +1,7 @@
 //! Matrices that `wmma` loads or stores, whose rows do not start at multiples of 16 bytes.
 //!
 //! CUDA requires that alignment. The machine moves a fragment a word at a time, as a GPU does in global memory, and so
-//! does not fault. But from shared memory a GPU moves whole rows.
+//! does not fault. But from shared memory a GPU moves whole rows: an H200 faults on rows that are 36 or 40 bytes apart.
 
 use crate::checks::observer::{Checker, Observation, Subscription, describe_address};
 use crate::checks::report::{FindingKey, Fix, Kind};

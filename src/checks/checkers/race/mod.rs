@@ -288,7 +288,10 @@ impl Checker for Races<'_> {
                     Some(Asynchrony::Issue(_) | Asynchrony::IssueOnBarrier | Asynchrony::Mbarrier(_)) | None => {}
                 }
             }
-            Category::WarpCollective => self.harmless.note_convergence(at),
+            Category::WarpCollective => {
+                self.harmless.note_convergence(at);
+                self.order.note_convergence(at);
+            }
             Category::Fence => effects.order.into_iter().for_each(|order| self.order.fence(at, order)),
             Category::ClusterArrive => {
                 if let Operation::Barrier(Barrier::ClusterArrive(semantics)) = at.instruction.operation {

@@ -7,9 +7,10 @@ use super::classes::AccessClass;
 use super::detector::Race;
 use super::late_writes::{Word, Writer};
 use super::messages::{self, Harm};
+use super::numbering::Numbering;
 use super::shadow::Record;
 use crate::checks::observer::{Area, MemoryAccess, Observation};
-use crate::machine::{lanes_of, lanes_where};
+use crate::machine::{WarpId, lanes_of, lanes_where};
 
 /// Enough for a word that four spare warps read, or whose two halves are each written and read.
 const RECORDS_PER_RACING_WORD: usize = 4;
@@ -32,7 +33,8 @@ impl Races<'_> {
             return;
         }
         let is_followable = |record: Record, class: AccessClass| !record.modifies() && class.is_followable;
-        let harm = match self.harmless.reason(at, &race, other, classes) {
+        let reason = self.harmless.reason(at, &race, other, classes);
+        let harm = match reason.or_else(|| self.acquired_by_partner(at, access, &race, other)) {
             Some(reason) => Harm::None(reason),
             None if is_followable(earlier, classes[0]) || is_followable(later, classes[1]) => Harm::IfUsed,
             None => Harm::Certain,
@@ -46,6 +48,22 @@ impl Races<'_> {
             }
         }
         messages::report_race(at, &race, access.base, other, classes, harm);
+    }
+
+    /// Cooperative groups let one lane acquire for its warp, and tell the others by a shuffle. The race names one lane
+    /// of the access and stands for the rest, so all of them must have been told.
+    fn acquired_by_partner(
+        &self,
+        at: &Observation,
+        access: &MemoryAccess,
+        race: &Race,
+        other: WarpId,
+    ) -> Option<&'static str> {
+        let (own, earlier) = (at.step.warp.id, race.earlier);
+        let (order, actor) = (self.order.of_warp(at.slot, own), self.numbering.actor(earlier));
+        let is_told = |lane| order.partner_follows(lane, actor, earlier.lanes(), earlier.time());
+        (other != own && !Numbering::is_agent(earlier) && lanes_of(access.lanes).all(is_told))
+            .then_some("another lane has acquired it, and they meet at a shuffle or vote after that")
     }
 
     /// A region with racing reads mostly has them in every word, and each such word keeps its reads beside its writes.

@@ -37,6 +37,8 @@ struct Warp {
     synced: u64,
     /// What its lanes have acquired since the block last met.
     acquired: LaneClocks,
+    /// What each lane's partners in shuffles and votes had acquired by then. The memory model does not pass that on.
+    acquired_by_partners: LaneClocks,
     /// Its clock at its last release fence of each scope or wider.
     fenced: ByScope,
     /// What its own releases have left at each address, by scope. A later strong store there carries that on.
@@ -148,6 +150,12 @@ impl WarpOrder<'_> {
         self.unordered_pair(1 << lane, actor, 1 << earlier_lane, time).is_none()
     }
 
+    /// Whether `lane` has met, at a shuffle or vote, a lane that was ordered after these lanes' instruction.
+    pub fn partner_follows(&self, lane: usize, actor: Actor, earlier_lanes: Mask, time: u64) -> bool {
+        let mut clocks = self.warp.acquired_by_partners.groups(1 << lane);
+        clocks.any(|(_, clock)| earlier_lanes & !clock.covered_lanes(actor, time) == 0)
+    }
+
     /// The lanes of an actor whose instruction at `time` came before a release that a relaxed read of the block has
     /// seen.
     pub fn observed_lanes(&self, actor: Actor, time: u64) -> Mask {
@@ -196,7 +204,10 @@ impl HappensBefore {
     pub fn start(&mut self, start: &ClusterStart, has_only_barriers: bool) {
         // Most kernels use barriers alone, and many have short blocks, for which a full reset would be slow.
         if has_only_barriers {
-            reset_slots(&mut self.warps, &start.warps, |warp| warp.acquired.clear());
+            reset_slots(&mut self.warps, &start.warps, |warp| {
+                warp.acquired.clear();
+                warp.acquired_by_partners.clear();
+            });
             reset_slots(&mut self.blocks, &start.blocks, |block| block.acquired = VectorClock::default());
         } else {
             reset_slots(&mut self.warps, &start.warps, |warp| *warp = Warp::default());
@@ -278,6 +289,16 @@ impl HappensBefore {
         }
         if !clock.is_empty() {
             warp.acquired.set(lanes, clock);
+        }
+    }
+
+    /// For a shuffle or vote. See [`WarpOrder::partner_follows`].
+    pub fn note_convergence(&mut self, at: &Observation) {
+        let warp = &mut self.warps[at.slot.warp];
+        let mut clock = VectorClock::default();
+        warp.acquired.join_into(&mut self.joiner, &mut clock, at.step.partners);
+        if !clock.is_empty() {
+            warp.acquired_by_partners.join(&mut self.joiner, at.step.partners, &clock);
         }
     }
 
